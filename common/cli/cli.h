@@ -1,0 +1,48 @@
+/* What both programs' command lines share: options, help, the configuration and exit statuses. */
+#pragma once
+
+#include "common/store/store.h"
+
+typedef struct {
+    Side side;
+    const char *config_path;
+    const Config *config; /* NULL for a command that needs none */
+    Store *store;         /* likewise */
+    char **arguments;     /* what is left after the options; never NULL */
+} Invocation;
+
+typedef struct {
+    const char *name;
+    const char *arguments; /* as help shows them; NULL if the command takes none */
+    const char *summary;
+    const GOptionEntry *options; /* may be NULL */
+    bool needs_no_config;
+    bool (*run)(const Invocation *call, Error *err);
+} Command;
+
+/* `commands` ends with NULL. Logs a command's error, and returns the exit status. */
+int cli_main(Side side, const Command *const *commands, int argc, char **argv);
+
+/*
+ * The frame of `run`: reports, and calls `session` again with backoff after each ERROR_TRANSIENT,
+ * for ever in a daemon and for a while with `once`. A session starts from what is stored.
+ */
+typedef bool Session(const Invocation *call, Error *err);
+bool cli_run_sessions(const Invocation *call, bool once, Session *session, Error *err);
+
+/* Both programs have these. */
+extern const Command status_command;
+
+/* Collects the problems that a `check` finds, printing each with its fix on standard output. */
+typedef struct {
+    unsigned problems;
+    ErrorKind worst;
+} Findings;
+
+void findings_add(Findings *findings, const Error *problem);
+/* Something to know that stops no run. */
+void findings_note(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Checks the store and the queues, which both sides need. */
+void findings_check_transport(Findings *findings, const Invocation *call);
+/* Prints the verdict, and fails if there were problems. */
+bool findings_conclude(const Findings *findings, Error *err);
