@@ -1,0 +1,58 @@
+"""Plays SQL scripts against a pipeline.
+
+    -- case NAME          starts a script; tests/integration/scenarios/ holds files of them
+    -- tables: (...)      replaces the configuration's list, in libconfig's syntax
+    -- only: postgres     (or redshift) the target on which the script makes sense
+    -- since: 13          the oldest server that knows its SQL
+    -- sync               exports and imports, then compares every table; so does the script's end
+    -- export             exports alone, so that batches wait in the store
+    -- on NAME            sends what follows through another connection
+"""
+
+import dataclasses
+import re
+
+import pytest
+
+from .pipeline import Verbatim
+
+
+@dataclasses.dataclass
+class Scenario:
+    name: str
+    script: str
+
+    def header(self, key):
+        found = re.search(rf"^-- {key}: (.*)$", self.script, re.MULTILINE)
+        return found and found[1]
+
+    def play(self, pipeline):
+        if (self.header("only") or pipeline.engine) != pipeline.engine:
+            pytest.skip("meant for the other target")
+        if int(self.header("since") or 0) > pipeline.source.cluster.version:
+            pytest.skip("needs a newer PostgreSQL")
+        if self.header("tables"):
+            pipeline.set(tables=Verbatim(self.header("tables")))
+        sessions = {"a": pipeline.source.session()}
+        session = sessions["a"]
+        parts = re.split(r"^-- (sync|export|on \w+)$", self.script, flags=re.MULTILINE)
+        for sql, directive in zip(parts[::2], parts[1::2] + ["sync"]):
+            for statements in sql.split(";\n"):
+                if statements.strip():
+                    session.sql(statements)
+            if directive == "export":
+                pipeline.export()
+            elif directive == "sync":
+                pipeline.sync()
+                pipeline.assert_equal()
+            else:
+                session = sessions.setdefault(directive[3:], pipeline.source.session())
+
+
+def load(*paths):
+    """pytest parameters. A line that ends in a semicolon ends a call to the server."""
+    cases = []
+    for path in paths:
+        parts = re.split(r"^-- case (\S+)$", path.read_text(), flags=re.MULTILINE)
+        cases += [Scenario(name, script) for name, script in zip(parts[1::2], parts[2::2])]
+    return [pytest.param(case, id=case.name) for case in cases]
