@@ -18,6 +18,7 @@ typedef struct {
     PGcancel *canceller;
     Engine engine;
     int version;      /* as PQserverVersion */
+    int money_scale;  /* decimals in the currency of the database's own locale */
     const char *role; /* "source" or "target", for messages */
 } Db;
 
@@ -34,7 +35,7 @@ PGresult *db_query(Db *db, const char *sql, Error *err);
 PGresult *db_query_with(Db *db, const char *sql, const char *const *values, size_t count,
                         Error *err);
 bool db_execute(Db *db, const char *sql, Error *err);
-/* Runs a user's before_sql or after_sql, named `key`, under the user's own search path. */
+/* Runs a user's before_sql or after_sql, named `key`; `statements` may be NULL. */
 bool db_run_hook(Db *db, const char *key, char *const *statements, Error *err);
 
 /* The two halves of db_query. db_finish also ends a COPY whose data phase is over. */
@@ -45,6 +46,9 @@ bool db_wait(Db *db, int64_t microseconds, Error *err);
 void db_cancel(Db *db);
 /* Describes a failed result or, given NULL, the connection's last failure. Returns false. */
 bool db_fail(Db *db, const PGresult *result, Error *err);
+
+/* Whether an error with this SQLSTATE may pass by itself. */
+bool db_state_is_transient(const char *state);
 
 int64_t db_int(const PGresult *result, int row, int column);
 bool db_bool(const PGresult *result, int row, int column);

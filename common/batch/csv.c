@@ -1,0 +1,141 @@
+#include "common/batch/csv.h"
+
+#include <string.h>
+
+#define CHUNK 16
+typedef signed char Chunk __attribute__((vector_size(CHUNK)));
+
+/* Control characters count as special too: quoting more than is needed does no harm. */
+static bool has_special(const char *data, size_t size)
+{
+    size_t i = 0;
+    for (; i + CHUNK <= size; i += CHUNK) {
+        Chunk bytes;
+        memcpy(&bytes, data + i, CHUNK);
+        Chunk hits = (bytes == ',') | (bytes == '"') | ((bytes & ~31) == 0);
+        uint64_t halves[2];
+        memcpy(halves, &hits, CHUNK);
+        if ((halves[0] | halves[1]) != 0)
+            return true;
+    }
+    for (; i < size; i++)
+        if (data[i] == ',' || data[i] == '"' || (data[i] & ~31) == 0)
+            return true;
+    return false;
+}
+
+static bool needs_quotes(Cell cell)
+{
+    return cell.size == 0 || cell.data[0] == ' ' || cell.data[0] == '\\' ||
+           cell.data[cell.size - 1] == ' ' || has_special(cell.data, cell.size);
+}
+
+static char *write_quoted(char *out, Cell cell)
+{
+    *out++ = '"';
+    const char *from = cell.data;
+    for (size_t left = cell.size; left > 0;) {
+        const char *quote = memchr(from, '"', left);
+        size_t run = quote == NULL ? left : (size_t)(quote - from) + 1;
+        out = mempcpy(out, from, run);
+        if (quote != NULL)
+            *out++ = '"';
+        from += run;
+        left -= run;
+    }
+    *out++ = '"';
+    return out;
+}
+
+void csv_append_row(GString *out, const Cell *cells, size_t count, Cell marker)
+{
+    size_t start = out->len;
+    size_t most = 0;
+    for (size_t i = 0; i < count; i++)
+        most += 3 + (cells[i].state == CELL_VALUE ? 2 * (size_t)cells[i].size : marker.size);
+    g_string_set_size(out, start + most);
+
+    char *at = out->str + start;
+    for (size_t i = 0; i < count; i++) {
+        if (cells[i].state != CELL_VALUE)
+            at = mempcpy(at, marker.data, marker.size);
+        else if (needs_quotes(cells[i]))
+            at = write_quoted(at, cells[i]);
+        else
+            at = mempcpy(at, cells[i].data, cells[i].size);
+        *at++ = i + 1 < count ? ',' : '\n';
+    }
+    g_string_truncate(out, (size_t)(at - out->str));
+}
+
+size_t csv_row_length(const char *data, size_t size)
+{
+    const char *end = data + size;
+    bool quoted = false;
+    for (const char *at = data; at < end;) {
+        const char *feed = memchr(at, '\n', (size_t)(end - at));
+        if (feed == NULL)
+            break;
+        for (; at < feed; at++)
+            quoted ^= *at == '"';
+        if (!quoted)
+            return (size_t)(feed - data) + 1;
+        at = feed + 1;
+    }
+    return 0;
+}
+
+static Cell undouble(const char *from, const char *end, GString *scratch)
+{
+    char *start = scratch->str + scratch->len;
+    char *out = start;
+    for (; from < end; from++) {
+        *out++ = *from;
+        from += *from == '"';
+    }
+    scratch->len += (size_t)(out - start);
+    return cell_of(start, (size_t)(out - start));
+}
+
+/* Returns what follows the closing quote, or NULL if there is none. */
+static const char *split_quoted(const char *start, const char *end, Cell *cell, GString *scratch)
+{
+    bool doubled = false;
+    const char *quote = memchr(start, '"', (size_t)(end - start));
+    while (quote != NULL && quote[1] == '"') {
+        doubled = true;
+        quote = memchr(quote + 2, '"', (size_t)(end - quote - 2));
+    }
+    if (quote == NULL)
+        return NULL;
+    *cell = doubled && scratch != NULL ? undouble(start, quote, scratch)
+                                       : cell_of(start, (size_t)(quote - start));
+    return quote + 1;
+}
+
+bool csv_split(const char *row, size_t size, Cell marker, Cell *cells, size_t count,
+               GString *scratch)
+{
+    if (size == 0 || size > CSV_MAX_ROW || row[size - 1] != '\n')
+        return false;
+    /* Cells point into the scratch, so it must not move while it fills. */
+    if (scratch != NULL)
+        g_string_set_size(scratch, size)->len = 0;
+
+    const char *end = row + size - 1;
+    const char *at = row;
+    for (size_t i = 0; i < count; i++, at++) {
+        if (*at == '"') {
+            at = split_quoted(at + 1, end, &cells[i], scratch);
+        } else {
+            const char *comma = memchr(at, ',', (size_t)(end - at));
+            size_t length = (size_t)((comma == NULL ? end : comma) - at);
+            bool null = length == marker.size && memcmp(at, marker.data, length) == 0;
+            cells[i] = null ? NULL_CELL : cell_of(at, length);
+            at += length;
+        }
+        if (at == NULL || (i + 1 < count ? at == end || *at != ',' : at != end))
+            return false;
+    }
+    return true;
+}
