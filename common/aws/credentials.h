@@ -21,3 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AwsIdentity, aws_identity_free)
 
 /* Copies out current keys, whose secrets the log already masks. */
 bool aws_identity_keys(AwsIdentity *identity, AwsKeys *keys, Error *err);
+/* The same, leaving retries to the caller. */
+bool aws_identity_keys_once(AwsIdentity *identity, AwsKeys *keys, Error *err);
+/* Forgets keys that a service called expired. False if new ones cannot be expected. */
+bool aws_identity_discard(AwsIdentity *identity, const AwsKeys *keys);

@@ -23,3 +23,10 @@ GPtrArray *queue_receive(Queue *queue, int wait_seconds, int hide_seconds, Error
 /* Both take any number of QueueMessage items; a stale receipt is no error. */
 bool queue_hide(Queue *queue, const GPtrArray *messages, int seconds, Error *err);
 bool queue_delete(Queue *queue, const GPtrArray *messages, Error *err);
+
+/*
+ * For `check`: reports each thing that this side could not do with the queue. It sends and takes
+ * no message, because each probe is a request that SQS refuses as invalid once IAM has allowed it.
+ */
+void queue_check(Queue *queue, Side side, void (*report)(void *context, const Error *problem),
+                 void *context);

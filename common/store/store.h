@@ -30,6 +30,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StoreObject, store_object_clear)
 
 /* Touches nothing yet: a directory is made by the first write. */
 Store *store_open(const Config *config, Error *err);
+/*
+ * A store rooted at any folder, "s3://bucket[/path]" or a directory, reached with the region,
+ * endpoint and role of `like`, which may be NULL.
+ */
+Store *store_open_url(const char *url, const StoreConfig *like, Error *err);
 void store_free(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 
