@@ -30,7 +30,8 @@ Pipeline (support/pipeline.py)
     store.keys("data/"), .read(key), .write(key, data), .delete(key), .batches()
     queue.count(), .send(body), .take()
     proxy["export"], proxy["import"]     with proxy=True: what each side sends to S3 and SQS
-    env, name, slot
+    new_steps(), tables_copied()         what the batches since the last call hold
+    env, name, slot, slot_value(expression)
 
 Process (support/process.py): stdout, stderr, status, peak_memory, wait_for_log(pattern),
     signal(n), kill(), stop() (SIGTERM, expects 0), wait(status). A sanitizer report fails the test.

@@ -10,7 +10,7 @@ from psycopg.conninfo import make_conninfo
 from .database import Database, Session, StandinDatabase
 from .handoff import DirectoryStore, Queue, S3Store
 from .pipeline import Pipeline
-from .postgres import Cluster
+from .postgres import Cluster, binaries
 from .process import Programs
 from .proxy import HttpProxy, TcpProxy
 from .services import Minio, Moto, RealBucket, Standin
@@ -191,3 +191,9 @@ def rs_pipeline(make_pipeline, redshift):
 def long(request):
     """Whether --long was given: seeded tests then run many more rounds."""
     return request.config.getoption("--long")
+
+
+@pytest.fixture
+def wal2json():
+    if not (binaries().parent / "lib/wal2json.so").exists():
+        pytest.skip("this PostgreSQL has no wal2json")

@@ -8,7 +8,7 @@ class Store:
         return self.keys("batches/")
 
     def batches(self):
-        return [json.loads(self.read(key)) for key in self.batch_keys()]
+        return [json.loads(self.read(key))["batch"] for key in self.batch_keys()]
 
     def data_files(self):
         return [key for key in self.keys("data/") if key.endswith(".zst")]

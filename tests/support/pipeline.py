@@ -1,5 +1,6 @@
 """A configuration file and the two programs that run from it."""
 
+import json
 import os
 
 import psycopg
@@ -39,6 +40,7 @@ class Pipeline:
         self.env = dict(store.env)
         self.proxy = {}
         self.daemons = []
+        self._newest_batch_seen = ""
         self.config = {
             "pipeline": name,
             "store": dict(store.settings),
@@ -133,6 +135,17 @@ class Pipeline:
                 found[:] = [str(error)]  # the importer changed the table while it was being read
             return not found
         self.wait_until(equal, lambda: "equal tables:\n" + "\n".join(found))
+
+    def new_steps(self):
+        """(action, table, step) from the batches not seen before. Call it before importing."""
+        keys = [key for key in self.store.batch_keys() if key > self._newest_batch_seen]
+        self._newest_batch_seen = max(keys, default=self._newest_batch_seen)
+        batches = (json.loads(self.store.read(key))["batch"] for key in keys)
+        return [(step["action"], batch["shapes"][step["shape"]]["name"], step)
+                for batch in batches for step in batch["steps"]]
+
+    def tables_copied(self):
+        return {table for action, table, _ in self.new_steps() if action == "gather"}
 
     def leftovers(self):
         """What remains beyond the newest batch object, which carries the exporter's state."""

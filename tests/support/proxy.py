@@ -219,6 +219,8 @@ class TcpHandler(socketserver.BaseRequestHandler):
             while (data := source.recv(1 << 18)) and (from_client or not self.doomed):
                 if from_client and self.server.dooms(data):
                     self.doomed = True
+                if not from_client:
+                    self.server.hold_if_frozen(data)
                 in_flight.put((time.monotonic() + self.server.delay / 2, data))
         except OSError:
             pass
@@ -251,7 +253,9 @@ class TcpProxy(Server):
         self.upstream_port, self.delay = upstream_port, delay
         self.links = set()
         self.replies_lost = 0
-        self._trigger = None
+        self.frozen = False
+        self._trigger = self._freezer = None
+        self._thawed = threading.Event()
         super().__init__(TcpHandler)
 
     def cut(self):
@@ -270,6 +274,19 @@ class TcpProxy(Server):
         self.replies_lost += 1
         return True
 
+    def freeze_on(self, data):
+        """Until thaw(), stops each connection on which the server sends these bytes."""
+        self._freezer = data
+
+    def hold_if_frozen(self, data):
+        if self._freezer is not None and self._freezer in data:
+            self.frozen = True
+            self._thawed.wait()
+
+    def thaw(self):
+        self._thawed.set()
+
     def close(self):
+        self.thaw()
         self.cut()
         super().close()

@@ -3,6 +3,9 @@
     -- case NAME          starts a script; tests/integration/scenarios/ holds files of them
     -- tables: (...)      replaces the configuration's list, in libconfig's syntax
     -- only: postgres     (or redshift) the target on which the script makes sense
+    -- unfit: TABLE       Redshift may stop with status 3 naming this table, and nothing else
+    -- copies: none       no table may be copied after the first sync
+    -- setup              stands for the text that follows the same line at the top of the file
     -- since: 13          the oldest server that knows its SQL
     -- sync               exports and imports, then compares every table; so does the script's end
     -- export             exports alone, so that batches wait in the store
@@ -34,19 +37,29 @@ class Scenario:
         if self.header("tables"):
             pipeline.set(tables=Verbatim(self.header("tables")))
         sessions = {"a": pipeline.source.session()}
-        session = sessions["a"]
+        session, synced = sessions["a"], False
         parts = re.split(r"^-- (sync|export|on \w+)$", self.script, flags=re.MULTILINE)
         for sql, directive in zip(parts[::2], parts[1::2] + ["sync"]):
             for statements in sql.split(";\n"):
                 if statements.strip():
                     session.sql(statements)
-            if directive == "export":
-                pipeline.export()
-            elif directive == "sync":
-                pipeline.sync()
-                pipeline.assert_equal()
-            else:
+            if directive.startswith("on "):
                 session = sessions.setdefault(directive[3:], pipeline.source.session())
+                continue
+            pipeline.export()
+            copied = pipeline.tables_copied()
+            assert not (synced and copied and self.header("copies")), f"copied again: {copied}"
+            if directive == "sync":
+                if self.stops_as_unfit(pipeline):
+                    return
+                pipeline.assert_equal()
+                synced = True
+
+    def stops_as_unfit(self, pipeline):
+        table = pipeline.target.is_redshift and self.header("unfit")
+        importer = pipeline.import_(status=(0, 3) if table else 0)
+        assert importer.status == 0 or (table in importer.stderr and "unfit" in importer.stderr)
+        return importer.status != 0
 
 
 def load(*paths):
@@ -54,5 +67,7 @@ def load(*paths):
     cases = []
     for path in paths:
         parts = re.split(r"^-- case (\S+)$", path.read_text(), flags=re.MULTILINE)
-        cases += [Scenario(name, script) for name, script in zip(parts[1::2], parts[2::2])]
+        setup = parts[0].partition("-- setup\n")[2]
+        cases += [Scenario(name, script.replace("-- setup\n", setup))
+                  for name, script in zip(parts[1::2], parts[2::2])]
     return [pytest.param(case, id=case.name) for case in cases]
