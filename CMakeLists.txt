@@ -13,7 +13,8 @@ set(REDFERRY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(LIBS REQUIRED IMPORTED_TARGET
-  glib-2.0 libpq libcurl libcrypto libcjson libconfig libzstd zlib expat)
+  glib-2.0 libpq libcurl libcrypto libcjson libconfig libzstd zlib expat libmicrohttpd)
+find_library(CSV_LIBRARY csv REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wconversion -Werror)
 add_compile_definitions(_GNU_SOURCE REDFERRY_VERSION="${PROJECT_VERSION}"
@@ -27,7 +28,7 @@ endif()
 file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS common/*.c)
 add_library(common STATIC ${common_sources})
 target_include_directories(common PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(common PUBLIC PkgConfig::LIBS Threads::Threads m)
+target_link_libraries(common PUBLIC PkgConfig::LIBS ${CSV_LIBRARY} Threads::Threads m)
 
 # Everything but main() is a library, so that unit tests and fuzzers can link it.
 function(add_program folder program)

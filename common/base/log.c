@@ -6,6 +6,11 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
+
+#define ERASE_LINE_ABOVE "\033[A\r\033[K"
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
 
 static const char *const level_names[] = {"debug", "info", "warning", "error"};
 
@@ -14,6 +19,9 @@ static bool as_json;
 
 static pthread_mutex_t secrets_lock = PTHREAD_MUTEX_INITIALIZER;
 static GPtrArray *secrets;
+
+static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
+static char *footer;
 
 void log_configure(LogLevel least, bool json)
 {
@@ -28,8 +36,13 @@ void log_add_secret(const char *secret)
     LOCKED(&secrets_lock);
     if (secrets == NULL)
         secrets = g_ptr_array_new();
-    if (!g_ptr_array_find_with_equal_func(secrets, secret, g_str_equal, NULL))
-        g_ptr_array_add(secrets, g_strdup(secret));
+    if (g_ptr_array_find_with_equal_func(secrets, secret, g_str_equal, NULL))
+        return;
+    /* Longest first, or masking a secret's part would leave the rest of it showing. */
+    guint place = 0;
+    while (place < secrets->len && strlen(secrets->pdata[place]) > strlen(secret))
+        place++;
+    g_ptr_array_insert(secrets, (gint)place, g_strdup(secret));
 }
 
 char *log_redact(const char *text)
@@ -47,19 +60,52 @@ static char *printable(const char *text)
     return g_utf8_make_valid(redacted, -1);
 }
 
-static void append_plain(GString *line, const char *label, const char *text)
+char *log_printable(const char *text)
 {
-    if (*text == '\0')
-        return;
     g_autofree char *clean = printable(text);
-    g_string_append(line, label);
+    GString *line = g_string_new(NULL);
     for (const char *c = clean; *c != '\0'; c++) {
         if (g_ascii_iscntrl(*c))
             g_string_append_printf(line, "\\x%02x", (unsigned)*c);
         else
             g_string_append_c(line, *c);
     }
-    g_string_append_c(line, '\n');
+    return g_string_free(line, false);
+}
+
+bool log_is_interactive(void)
+{
+    return !as_json && isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+/* Writes the lines where the footer was, then the footer: a new one, if that is not NULL. */
+static void write_above_footer(const char *lines, const char *new_footer)
+{
+    g_autoptr(GString) out = g_string_new(NULL);
+    LOCKED(&output_lock);
+    for (const char *c = footer; c != NULL && (c = strchr(c, '\n')) != NULL; c++)
+        g_string_append(out, ERASE_LINE_ABOVE);
+    g_string_append(out, lines);
+    if (new_footer != NULL) {
+        g_free(footer);
+        footer = *new_footer == '\0' ? NULL : g_strdup(new_footer);
+    }
+    if (footer != NULL)
+        g_string_append_printf(out, WRAP_OFF "%s" WRAP_ON, footer);
+    (void)fputs(out->str, stderr);
+}
+
+void log_set_footer(const char *lines)
+{
+    write_above_footer("", lines);
+}
+
+static void append_plain(GString *line, const char *label, const char *text)
+{
+    if (*text == '\0')
+        return;
+    g_autofree char *clean = log_printable(text);
+    g_string_append_printf(line, "%s%s\n", label, clean);
 }
 
 static void add_json(cJSON *record, const char *key, const char *text)
@@ -88,7 +134,7 @@ static void emit(LogLevel level, const char *message, const char *detail, const 
         append_plain(line, "  detail: ", detail);
         append_plain(line, "  hint: ", hint);
     }
-    (void)fputs(line->str, stderr);
+    write_above_footer(line->str, NULL);
 }
 
 void log_write(LogLevel level, const char *format, ...)

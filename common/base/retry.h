@@ -15,6 +15,10 @@ typedef struct {
 
 /* How long any one operation keeps trying, in microseconds. Call before threads start. */
 void retry_set_patience(int64_t microseconds);
+/* Hears of each retry, on the thread that makes it. Call before threads start. */
+void retry_set_observer(void (*observe)(const Retry *retry, const Error *fault));
+/* From now on the calling thread tries nothing twice. */
+void retry_never_on_this_thread(void);
 
 /*
  * Call after a failure. Logs it, waits and returns true if `err` is transient and patience remains.

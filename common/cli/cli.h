@@ -17,6 +17,7 @@ typedef struct {
     const char *summary;
     const GOptionEntry *options; /* may be NULL */
     bool needs_no_config;
+    bool needs_no_pipeline; /* then the store is NULL if the configuration has none */
     bool (*run)(const Invocation *call, Error *err);
 } Command;
 
@@ -29,6 +30,24 @@ int cli_main(Side side, const Command *const *commands, int argc, char **argv);
  */
 typedef bool Session(const Invocation *call, Error *err);
 bool cli_run_sessions(const Invocation *call, bool once, Session *session, Error *err);
+
+const char *cli_program(Side side);
+
+/* Read an option's value, naming the option in the error. NULL leaves the result as it is. */
+bool cli_duration(const char *option, const char *text, int64_t *microseconds, Error *err);
+bool cli_size(const char *option, const char *text, int64_t *bytes, Error *err);
+
+/*
+ * For the exporter's `init`: appends the `tables` setting, with comments, for this source. Strings
+ * go through init_append_string.
+ */
+typedef bool InitTables(const DatabaseConfig *source, GString *out, Error *err);
+/* Both `init` commands use these options and arguments; the importer passes no `tables`. */
+extern const GOptionEntry init_options[];
+#define INIT_ARGUMENTS "[DATABASE_URL [STORE_URL]]"
+bool cli_init(const Invocation *call, InitTables *tables, Error *err);
+/* Appends the text in quotes, so that the configuration reads it back as it is. */
+void init_append_string(GString *out, const char *text);
 
 /* Both programs have these. */
 extern const Command status_command;

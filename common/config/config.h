@@ -119,6 +119,11 @@ typedef struct {
 } TableEntry;
 
 typedef struct {
+    char *address;
+    int64_t export_port, import_port; /* 0: not served */
+} MetricsConfig;
+
+typedef struct {
     char *path;
     char *pipeline;
     StoreConfig store;
@@ -131,9 +136,17 @@ typedef struct {
     GPtrArray *tables; /* TableEntry */
     TargetConfig target;
     NotifyConfig notify;
+    MetricsConfig metrics;
+    GPtrArray *memory;  /* owns every string and list above */
+    GHashTable *unions; /* lists that config_table_rule has joined */
 } Config;
 
+#define CONFIG_MAX_BYTES ((size_t)4 << 20)
+
+/* Every failure is ERROR_USAGE. The log masks the secrets that it finds from then on. */
 Config *config_load(const char *path, Side side, Error *err);
+/* The same, but `pipeline` and `store` may be absent. */
+Config *config_load_without_pipeline(const char *path, Side side, Error *err);
 void config_free(Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_free)
 
@@ -149,5 +162,14 @@ bool table_pattern_matches(const char *pattern, const char *default_schema, cons
 bool config_table_rule(const Config *config, const char *default_schema, const char *schema,
                        const char *name, TableRule *rule);
 
+/* Refuses a name that would be unsafe in a slot's name or a store key. */
+bool config_check_name(const char *name, Error *err);
+
 bool parse_duration(const char *text, int64_t *microseconds);
 bool parse_size(const char *text, int64_t *bytes);
+/* For people, such as "3m 20s" and "1.5 GB"; the caller frees them. */
+char *format_duration(int64_t microseconds);
+char *format_size(int64_t bytes);
+
+/* The reference page, in Markdown; the caller frees it. */
+char *config_reference(void);

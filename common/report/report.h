@@ -24,6 +24,8 @@ typedef enum {
 bool report_start(const Config *config, Side side, Store *store, bool once, Error *err);
 /* Writes the last report; `failure` is NULL after a clean run. */
 void report_finish(const Error *failure);
+/* The store never answered that last write, so a thread still uses it: end without cleaning up. */
+bool report_is_stuck(void);
 
 /* Start-up is over, and work (or standing by) has begun. */
 void report_ready(void);
@@ -32,6 +34,8 @@ void report_batch(int64_t number, const char *position, int64_t source_time);
 /* Nothing that the source committed before this time is still waiting on this side. */
 void report_caught_up(int64_t source_time);
 void report_count(Counter counter, int64_t amount);
+/* COUNT_BATCHES, in this run alone. */
+int64_t report_batches_done(void);
 void report_gauge(Gauge gauge, int64_t value);
 /* `note` says why, and may be NULL. */
 void report_table(const char *label, TableStatus status, const char *note);

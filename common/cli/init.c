@@ -1,0 +1,236 @@
+/* The shared part of `init`: writes a configuration, or adds one side to the other side's. */
+#include "common/cli/cli.h"
+#include "common/config/checks.h"
+#include "common/config/syntax.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The same on both sides, which may be set up on different machines. */
+#define DEFAULT_PIPELINE "main"
+#define DEFAULT_STORE "redferry-store"
+#define ODBC_PASSWORD "SOURCE_PASSWORD"
+
+static struct {
+    char *source, *target, *store, *queue, *pipeline, *region, *endpoint;
+} given;
+
+const GOptionEntry init_options[] = {
+    {"source", 0, 0, G_OPTION_ARG_STRING, &given.source, "The exporter's DATABASE_URL", "URL"},
+    {"target", 0, 0, G_OPTION_ARG_STRING, &given.target, "The importer's DATABASE_URL", "URL"},
+    {"store", 0, 0, G_OPTION_ARG_STRING, &given.store,
+     "s3://bucket/path or a directory (default " DEFAULT_STORE ")", "URL"},
+    {"queue", 0, 0, G_OPTION_ARG_STRING, &given.queue, "An SQS queue", "URL"},
+    {"pipeline", 0, 0, G_OPTION_ARG_STRING, &given.pipeline,
+     "The same name on both sides (default " DEFAULT_PIPELINE ")", "NAME"},
+    {"region", 0, 0, G_OPTION_ARG_STRING, &given.region, "The bucket's region", "REGION"},
+    {"endpoint", 0, 0, G_OPTION_ARG_STRING, &given.endpoint, "Another S3 service", "URL"},
+    {0},
+};
+
+void init_append_string(GString *out, const char *text)
+{
+    g_string_append_c(out, '"');
+    for (; *text != '\0'; text++) {
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(out, '\\');
+        if (text[0] == '$' && text[1] == '{')
+            g_string_append_c(out, '$');
+        if (g_ascii_iscntrl(*text))
+            g_string_append_printf(out, "\\x%02x", (unsigned)*text);
+        else
+            g_string_append_c(out, *text);
+    }
+    g_string_append_c(out, '"');
+}
+
+static void append_setting(GString *out, const char *key, const char *value)
+{
+    if (value == NULL)
+        return;
+    g_string_append_printf(out, "%s = ", key);
+    init_append_string(out, value);
+    g_string_append(out, ";\n");
+}
+
+static const char *database_group(Side side)
+{
+    return side == SIDE_EXPORT ? "source" : "target";
+}
+
+static bool check_given(const char *what, const char *value, bool (*check)(const char *, Error *),
+                        Error *err)
+{
+    if (value == NULL)
+        return true;
+    if (*value == '\0' || !g_utf8_validate(value, -1, NULL))
+        return error_set(err, ERROR_USAGE, "the %s is empty or not UTF-8", what);
+    return check(value, err) || error_context(err, "the %s", what);
+}
+
+static bool take_arguments(const Invocation *call, Error *err)
+{
+    char **database = call->side == SIDE_EXPORT ? &given.source : &given.target;
+    char **next = call->arguments;
+    if (*database == NULL && *next != NULL)
+        *database = g_strdup(*next++);
+    if (given.store == NULL && *next != NULL)
+        given.store = g_strdup(*next++);
+    if (*database == NULL || *next != NULL) {
+        error_set(err, ERROR_USAGE, "init takes the %s database's URL and the store's",
+                  database_group(call->side));
+        return error_hint(err, "For example: %s init postgresql://user@host/db s3://bucket/path",
+                          cli_program(call->side));
+    }
+    if (given.target != NULL && g_str_has_prefix(given.target, ODBC_PREFIX))
+        return error_set(err, ERROR_USAGE, "a target cannot be an ODBC string; only a source can");
+    if (given.source != NULL && call->side == SIDE_IMPORT)
+        return error_set(err, ERROR_USAGE, "--source belongs to redferry-export init");
+    return check_given("source's URL", given.source, check_database_url, err) &&
+           check_given("target's URL", given.target, check_database_url, err) &&
+           check_given("store's URL", given.store, check_store_url, err) &&
+           check_given("queue's URL", given.queue, check_http_url, err) &&
+           check_given("endpoint", given.endpoint, check_http_url, err) &&
+           check_given("region", given.region, check_region, err) &&
+           check_given("pipeline's name", given.pipeline, config_check_name, err);
+}
+
+static char *absolute_store(const char *url)
+{
+    return url == NULL || strstr(url, "://") != NULL ? g_strdup(url)
+                                                     : g_canonicalize_filename(url, NULL);
+}
+
+static void append_shared_groups(GString *out)
+{
+    g_autofree char *store = absolute_store(given.store != NULL ? given.store : DEFAULT_STORE);
+    g_string_append(out, "# `redferry-export --help-config` describes every key.\n\n"
+                         "# Both programs must name the same pipeline and store.\n");
+    append_setting(out, "pipeline", given.pipeline != NULL ? given.pipeline : DEFAULT_PIPELINE);
+    g_string_append(out, "store = {\n");
+    append_setting(out, "  url", store);
+    append_setting(out, "  region", given.region);
+    append_setting(out, "  endpoint", given.endpoint);
+    g_string_append(out, "};\n\n# With a queue the importer hears of a batch at once; without, it "
+                         "watches the store.\n");
+    if (given.queue == NULL) {
+        g_string_append(out, "# queue = { url = \"https://sqs.REGION.amazonaws.com/ACCOUNT/NAME\"; "
+                             "};\n");
+        return;
+    }
+    g_string_append(out, "queue = {\n");
+    append_setting(out, "  url", given.queue);
+    g_string_append(out, "};\n");
+}
+
+static bool check_agrees(const config_t *tree, const char *key, const char *value, Error *err)
+{
+    const char *present = NULL;
+    config_lookup_string(tree, key, &present);
+    if (value == NULL || g_strcmp0(present, value) == 0)
+        return true;
+    error_set(err, ERROR_USAGE, "its %s is not the one given", key);
+    return error_hint(err, "Leave that out to keep the file's, or name a new file with -c.");
+}
+
+/* Whether this side can be added to a file that exists. */
+static bool check_existing(const Invocation *call, Error *err)
+{
+    g_auto(config_t) tree = {0};
+    if (!syntax_read(call->config_path, &tree, err))
+        return false;
+    bool has_source = config_lookup(&tree, "source") != NULL;
+    bool has_target = config_lookup(&tree, "target") != NULL;
+    bool has_exporters = has_source || config_lookup(&tree, "tables") != NULL;
+    bool can_add = call->side == SIDE_EXPORT ? has_target && !has_exporters && given.target == NULL
+                                             : has_source && !has_target;
+    if (!can_add) {
+        error_set(err, ERROR_USAGE, "init never overwrites what is there");
+        return error_hint(err, "Edit the file, or name a new one with -c.");
+    }
+    g_autofree char *store = absolute_store(given.store);
+    return check_agrees(&tree, "pipeline", given.pipeline, err) &&
+           check_agrees(&tree, "store.url", store, err) &&
+           check_agrees(&tree, "store.region", given.region, err) &&
+           check_agrees(&tree, "store.endpoint", given.endpoint, err) &&
+           check_agrees(&tree, "queue.url", given.queue, err);
+}
+
+/* Opens the database's group, and adds to `notes` how to supply a password that was left out. */
+static void append_database(GString *out, Side side, const char *url, GString *notes)
+{
+    g_autofree char *password = NULL;
+    g_autofree char *safe = database_url_split(url, "${" ODBC_PASSWORD "}", &password);
+    g_autoptr(GString) setting = g_string_new(NULL);
+    append_setting(setting, "  url", safe);
+    g_string_replace(setting, "$${" ODBC_PASSWORD "}", "${" ODBC_PASSWORD "}", 0);
+    const char *supply = g_str_has_prefix(url, ODBC_PREFIX)
+                             ? "the variable " ODBC_PASSWORD
+                             : "PGPASSWORD, ~/.pgpass or password_command";
+    g_string_append_printf(out, "\n%s = {\n  # The password comes from %s.\n%s",
+                           database_group(side), supply, setting->str);
+    if (password != NULL)
+        g_string_append_printf(notes, "The %s's password was not written: supply it through %s.\n",
+                               database_group(side), supply);
+}
+
+static bool append_source(GString *out, InitTables *tables, GString *notes, Error *err)
+{
+    append_database(out, SIDE_EXPORT, given.source, notes);
+    g_string_append(out, "};\n\n# A batch is published at whichever limit comes first.\n"
+                         "# batch = { interval = \"10s\"; size = \"64MB\"; };\n\n");
+    return tables(&(DatabaseConfig){.url = given.source, .workers = 1}, out, err);
+}
+
+static void append_target(GString *out, GString *notes)
+{
+    append_database(out, SIDE_IMPORT, given.target, notes);
+    g_string_append(out,
+                    "  # On Redshift, the role for COPY; without it, this program's credentials.\n"
+                    "  # iam_role = \"default\";\n"
+                    "  # Tables keep their schema unless this names another.\n"
+                    "  # schema = \"replica\";\n"
+                    "  # Apply on the clock, so that Redshift Serverless can sleep in between.\n"
+                    "  # apply_every = \"15m\";\n};\n");
+}
+
+static bool write_file(const char *path, bool exists, const GString *text, Error *err)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC | (exists ? O_APPEND : O_CREAT | O_EXCL), 0600);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "a");
+    bool written = file != NULL && fputs(text->str, file) >= 0;
+    if (file != NULL && fclose(file) == 0 && written)
+        return true;
+    error_set(err, ERROR_FAILED, "cannot write %s: %s", path, g_strerror(errno));
+    if (fd >= 0 && !exists)
+        unlink(path);
+    return false;
+}
+
+bool cli_init(const Invocation *call, InitTables *tables, Error *err)
+{
+    const char *path = call->config_path;
+    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
+    if (!take_arguments(call, err))
+        return false;
+    if (exists && !check_existing(call, err))
+        return error_context(err, "%s already exists", path);
+
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GString) notes = g_string_new(NULL);
+    if (!exists)
+        append_shared_groups(text);
+    if (given.source != NULL && !append_source(text, tables, notes, err))
+        return false;
+    if (given.target != NULL)
+        append_target(text, notes);
+    if (!write_file(path, exists, text, err))
+        return false;
+    const char *program = cli_program(call->side);
+    printf("%s %s.\n%sNext:\n  %s check -c %s\n  %s run -c %s\n", exists ? "Added to" : "Wrote",
+           path, notes->str, program, path, program, path);
+    return true;
+}
