@@ -1,0 +1,1 @@
+"""A strict stand-in for Amazon Redshift, in front of a real PostgreSQL."""

@@ -1,0 +1,223 @@
+"""Dispatches a statement by its first word, and runs the small commands."""
+
+from . import alter_table, create_table, dml, lexer, load, names, results, show, unload
+from .backend import Result, literal
+from .errors import SqlError, not_modelled, syntax, unsupported
+from .query import Query
+
+ENDINGS = ("commit", "end", "rollback", "abort")
+QUERIES = ("select", "with", "insert", "update", "delete", "merge", "(")
+
+
+def _transaction_modes(session, reader):
+    while reader.more():
+        if reader.accept("read", "only"):
+            session.transaction.read_only = True
+        elif reader.accept("isolation", "level"):
+            if not (reader.accept("repeatable", "read") or reader.accept("read", "committed")
+                    or reader.accept("read", "uncommitted")):
+                reader.expect("serializable")
+        elif not reader.accept(","):
+            reader.expect("read", "write")
+
+
+def _begin(session, reader):
+    reader.next()
+    reader.choose("work", "transaction")
+    _transaction_modes(session, reader)
+    session.transaction.begin()
+    return Result("BEGIN")
+
+
+def _end(session, reader):
+    commit = reader.next().key in ("commit", "end")
+    reader.choose("work", "transaction")
+    reader.finish()
+    return Result(session.transaction.end(commit))
+
+
+def _set(session, reader):
+    reader.next()
+    local = reader.choose("session", "local") == "local"
+    if reader.accept("transaction") or reader.accept("characteristics", "as", "transaction"):
+        if reader.peek() == "snapshot":
+            raise reader.error()
+        _transaction_modes(session, reader)
+        session.transaction.read_only &= session.transaction.open
+        return Result("SET")
+    if reader.peek() == "authorization":
+        return _pass_on(session, reader)
+    name = "timezone" if reader.accept("time", "zone") else ".".join(reader.path())
+    reader.choose("to", "=")
+    parts = lexer.split_list(reader.rest())
+    if not all(parts):
+        raise syntax()
+    value = ", ".join("".join(token.sql if name == "search_path" else token.value for token in part)
+                      for part in parts)
+    session.transaction.engage()
+    session.settings.set(name, None if parts[0][0].key == "default" else value, local)
+    if not session.transaction.open:
+        session.settings.drop_local()
+    return Result("SET")
+
+
+def _reset(session, reader):
+    reader.next()
+    if reader.peek() == "session":
+        return _pass_on(session, reader)
+    session.transaction.engage()
+    if reader.accept("all"):
+        session.settings.reset_all()
+    else:
+        session.settings.set(reader.name(), None)
+    return Result("RESET")
+
+
+def _lock(session, reader):
+    reader.next()
+    reader.accept("table")
+    listed = [lexer.qualified(reader.path())]
+    while reader.accept(","):
+        listed.append(lexer.qualified(reader.path()))
+    reader.finish()
+    with session.transaction.atomic():
+        return session.backend.run(f"LOCK {', '.join(listed)}")
+
+
+def _truncate(session, reader):
+    reader.next()
+    reader.accept("table")
+    table, transaction = lexer.qualified(reader.path()), session.transaction
+    reader.finish()
+    transaction.engage()
+    session.backend.run(f"TRUNCATE {table}")
+    if transaction.open:
+        implicit = transaction.implicit
+        transaction.end(commit=True)
+        transaction.begin(implicit)
+    return Result("TRUNCATE TABLE and COMMIT TRANSACTION")
+
+
+def _pass_on(session, reader):
+    session.transaction.engage()
+    return session.backend.run(lexer.render(reader.tokens))
+
+
+def _create_view(session, reader):
+    head = reader.until("as")
+    reader.expect("as")
+    body = reader.rest()
+    if [token.key for token in body[-4:]] == ["with", "no", "schema", "binding"]:
+        body = body[:-4]
+    sql = f"CREATE {lexer.render(head)} AS {Query(session, body).sql}"
+    with session.transaction.atomic():
+        names.record(session.backend, reader.tokens)
+        return session.backend.run(sql)
+
+
+def _create_user(session, reader):
+    name = reader.name()
+    reader.until("password")
+    reader.expect("password")
+    password = None if reader.accept("disable") else reader.take("string")
+    power = "SUPERUSER" if any(token.key == "createuser" for token in reader.tokens) else ""
+    session.transaction.engage()
+    session.backend.run(f"CREATE USER {names.quote(name)} {power}; INSERT INTO standin.users "
+                        f"VALUES ({literal(name)}, {literal(password)}) ON CONFLICT (name) "
+                        "DO UPDATE SET password = excluded.password, failures = 0")
+    return Result("CREATE USER")
+
+
+def _create(session, reader):
+    reader.next()
+    if reader.peek() in ("table", "temp", "temporary", "local"):
+        return create_table.run(session, reader)
+    if reader.peek() == "view" or reader.peek(2) == "view" and reader.peek() == "or":
+        return _create_view(session, reader)
+    if reader.accept("user"):
+        return _create_user(session, reader)
+    if reader.peek() == "schema":
+        names.record(session.control.backend, reader.tokens)
+    return _manage(session, reader)
+
+
+def _alter(session, reader):
+    reader.next()
+    return alter_table.run(session, reader) if reader.accept("table") else _manage(session, reader)
+
+
+def _drop(session, reader):
+    reader.next()
+    return _pass_on(session, reader) if reader.peek() in ("table", "view") else _manage(session, reader)
+
+
+def _manage(session, reader):
+    kind = reader.peek()
+    if kind in ("function", "procedure", "materialized", "external", "or"):
+        raise not_modelled("functions, procedures, materialized views or external tables")
+    if kind not in ("schema", "database", "user", "group", "role", "default"):
+        raise unsupported(f'SQL command "{lexer.render(reader.tokens[:2])}" not supported')
+    if kind == "database":
+        session.transaction.refuse_inside(lexer.render(reader.tokens[:2]).upper())
+    return _pass_on(session, reader)
+
+
+def _analyze(session, reader):
+    reader.next()
+    reader.accept("verbose")
+    session.transaction.engage()
+    if reader.more():
+        session.backend.run(f"ANALYZE {lexer.qualified(reader.path())}")
+    return Result("ANALYZE")
+
+
+def _vacuum(session, _):
+    session.transaction.refuse_inside("VACUUM")
+    return Result("VACUUM")
+
+
+def _declare(session, reader):
+    reader.next()
+    name, transaction = reader.name(), session.transaction
+    reader.expect("cursor", "for")
+    if transaction.cursor:
+        raise SqlError("42P03", "opening multiple cursors from within the same client connection "
+                       "is not allowed")
+    query = Query(session, reader.rest())
+    dml.enter(session, query.tables)
+    result = session.run_bound(f"DECLARE {names.quote(name)} CURSOR FOR {query.sql}")
+    transaction.cursor = name
+    return result
+
+
+def _fetch(session, reader):
+    if reader.peek() == "close":
+        session.transaction.cursor = None
+    return results.present(session, session.run_bound(lexer.render(reader.tokens)))
+
+
+def _explain(session, reader):
+    reader.next()
+    reader.accept("verbose")
+    if reader.peek() not in QUERIES:
+        raise reader.error()
+    return session.run_bound(f"EXPLAIN {Query(session, reader.rest()).sql}")
+
+
+_COMMANDS = {
+    **dict.fromkeys(QUERIES, dml.run), **dict.fromkeys(ENDINGS, _end),
+    **dict.fromkeys(("grant", "revoke", "comment"), _pass_on),
+    "merge": dml.merge, "begin": _begin, "start": _begin, "set": _set, "reset": _reset,
+    "show": show.run, "lock": _lock, "truncate": _truncate, "create": _create, "alter": _alter,
+    "drop": _drop, "analyze": _analyze, "vacuum": _vacuum, "declare": _declare, "fetch": _fetch,
+    "close": _fetch, "explain": _explain, "copy": load.run, "unload": unload.run,
+    "deallocate": lambda *_: Result("DEALLOCATE"),
+}
+
+
+def run(session, reader):
+    if reader.peek() not in _COMMANDS:
+        raise reader.error()
+    if reader.peek() not in QUERIES + ("declare", "explain") and session.types:
+        raise SqlError("42P02", "there is no parameter $1")
+    return _COMMANDS[reader.peek()](session, reader)

@@ -1,0 +1,68 @@
+"""One client's state, and the path of a statement from its text to its result."""
+
+from . import commands, lexer, results
+from .backend import Backend, Result, literal
+from .control import Control
+from .errors import Disconnect, SqlError
+from .query import Query
+from .settings import Settings
+from .transaction import Transaction
+
+
+class Session:
+    def __init__(self, options, database, log):
+        self.options, self.log = options, log
+        self.control = Control(options.backend, database)
+        self.backend = Backend(options.backend, self.control.backend.database)
+        self.settings = Settings(self.backend)
+        self.transaction = Transaction(self.backend, self.settings)
+        self.notices = []
+        self.counters = {"pg_last_copy_count": 0, "pg_last_copy_id": -1,
+                         "pg_last_unload_count": 0, "pg_last_unload_id": -1,
+                         "pg_last_query_id": -1}
+        self.types, self.binding = (), None
+
+    def start(self, user, parameters):
+        isolation = "Serializable" if self.options.serializable else "Snapshot Isolation"
+        self.own_types = results.own_types(self.backend)
+        # Tables have no indexes and often no statistics, which makes nested loops quadratic.
+        self.backend.run(
+            "SET default_transaction_isolation = 'repeatable read'; SET enable_nestloop = off; "
+            f"SET work_mem = '64MB'; SET standin.isolation = '{isolation}'; "
+            "SELECT set_config('session_authorization', rolname, false) FROM pg_roles "
+            f"WHERE rolname = {literal(user)}")
+        self.settings.start(parameters)
+
+    def close(self):
+        self.backend.close()
+        self.control.backend.close()
+
+    def execute(self, text, types=(), binding=None):
+        self.log(text)
+        self.types, self.binding = types, binding
+        reader = self.read(text)
+        if self.transaction.status == b"E" and reader.peek() not in commands.ENDINGS:
+            raise SqlError("25P02", "current transaction is aborted, commands ignored until end "
+                           "of transaction block")
+        lose_reply = self.control.inject_fault(text)
+        self.counters["pg_last_query_id"] += 1
+        result = commands.run(self, reader)
+        if lose_reply:
+            raise Disconnect()
+        return result
+
+    def describe(self, text, types):
+        reader = self.read(text)
+        if reader.peek() == "show":
+            return commands.run(self, reader)
+        if reader.peek() not in commands.QUERIES:
+            return Result(parameters=types)
+        query = Query(self, reader.rest())
+        return results.present(self, self.backend.describe(query.sql, types))
+
+    def read(self, text):
+        return lexer.Reader(lexer.parse(text, self.settings.case_sensitive))
+
+    def run_bound(self, sql):
+        """Runs translated SQL with the parameters of the statement in hand."""
+        return self.backend.run_bound(sql, self.types, self.binding)
