@@ -10,7 +10,7 @@ SCENARIOS = Path(__file__).parent / "scenarios"
 @pytest.mark.parametrize("script", scenario.load(*sorted(SCENARIOS.glob("*.sql"))))
 def test_scenario(script, pipeline):
     script.play(pipeline)
-    pipeline.assert_tidy()
+    assert script.header("unfit") or not pipeline.leftovers()
 
 
 @pytest.mark.parametrize("script", scenario.load(

@@ -46,7 +46,8 @@ class Scenario:
             if directive.startswith("on "):
                 session = sessions.setdefault(directive[3:], pipeline.source.session())
                 continue
-            pipeline.export()
+            if self.is_refused_by_wal2json(pipeline):
+                return
             copied = pipeline.tables_copied()
             assert not (synced and copied and self.header("copies")), f"copied again: {copied}"
             if directive == "sync":
@@ -54,6 +55,14 @@ class Scenario:
                     return
                 pipeline.assert_equal()
                 synced = True
+
+    def is_refused_by_wal2json(self, pipeline):
+        """Exports. Old versions of the plugin print NaN as null, so such columns are refused."""
+        may = pipeline.config["source"].get("plugin") == "wal2json" and re.search(
+            r"\b(numeric|real|float8)\b", self.script)
+        exporter = pipeline.export(status=(0, 2) if may else 0)
+        assert exporter.status == 0 or "wal2json" in exporter.stderr
+        return exporter.status != 0
 
     def stops_as_unfit(self, pipeline):
         table = pipeline.target.is_redshift and self.header("unfit")

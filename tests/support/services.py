@@ -31,10 +31,10 @@ class Service:
         self.process = Process(command, self.folder / "server", clean_environment() | env)
         self.process.wait_until(lambda: port_is_open(self.port), "start-up")
 
-    def client_for(self, service):
+    def client_for(self, service, endpoint=None):
         return boto3.client(
-            service, endpoint_url=self.endpoint, region_name=REGION, aws_access_key_id=ACCESS_KEY,
-            aws_secret_access_key=SECRET_KEY,
+            service, endpoint_url=endpoint or self.endpoint, region_name=REGION,
+            aws_access_key_id=ACCESS_KEY, aws_secret_access_key=SECRET_KEY,
             config=Config(proxies={}, retries={"max_attempts": 10, "mode": "standard"}))
 
     def close(self):
