@@ -39,7 +39,7 @@ SUMS = """
 SELECT (SELECT coalesce(sum(abalance), 0) FROM public.pgbench_accounts),
        (SELECT coalesce(sum(tbalance), 0) FROM public.pgbench_tellers),
        (SELECT coalesce(sum(bbalance), 0) FROM public.pgbench_branches),
-       (SELECT coalesce(sum(delta), 0) FROM public.pgbench_history),
+       (SELECT coalesce(sum("delta"), 0) FROM public.pgbench_history),
        (SELECT count(*) FROM public.pgbench_history)
 """
 
