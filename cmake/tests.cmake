@@ -18,3 +18,9 @@ foreach(source IN LISTS unit_sources)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "G_SLICE=always-malloc;AWS_EC2_METADATA_DISABLED=true")
 endforeach()
+
+# The program through which tests/transport calls the store and the queue.
+add_executable(transport-driver EXCLUDE_FROM_ALL tests/drivers/transport.c)
+set_target_properties(transport-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/unit)
+target_link_libraries(transport-driver PRIVATE common)
+add_dependencies(unit-tests transport-driver)
