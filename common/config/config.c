@@ -160,7 +160,11 @@ static bool read_group(Config *config, const Group *group, const config_setting_
 {
     if (group->kind == GROUP_PLAIN)
         return read_record(config, group, setting, config, err);
-    if (!config_setting_is_list(setting) && !config_setting_is_array(setting))
+    bool is_sequence = config_setting_is_list(setting) || config_setting_is_array(setting);
+    if (!is_sequence && config_setting_type(setting) == CONFIG_TYPE_STRING &&
+        group->kind == GROUP_TABLES)
+        return read_table(config, group, setting, err);
+    if (!is_sequence)
         return wrong_form(config, group, setting, err);
     if (config_setting_length(setting) > MOST_ENTRIES) {
         error_set(err, ERROR_USAGE, "%s has more than %d entries", group->name, MOST_ENTRIES);
@@ -243,6 +247,8 @@ static Config *load(const char *path, Side side, bool needs_pipeline, Error *err
     g_autoptr(Config) config = g_new0(Config, 1);
     config->memory = g_ptr_array_new_with_free_func(g_free);
     config->unions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    config->entries_by_name =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     config->consumers = g_ptr_array_new();
     config->tables = g_ptr_array_new();
     config->path = value_keep(config->memory, g_strdup(path));
@@ -256,6 +262,7 @@ static Config *load(const char *path, Side side, bool needs_pipeline, Error *err
     }
     anchor_store(config);
     fold_start(config->source.start);
+    tables_index(config);
     return tables_check(config, err) ? g_steal_pointer(&config) : NULL;
 }
 
@@ -275,6 +282,7 @@ void config_free(Config *config)
         return;
     g_ptr_array_unref(config->tables);
     g_ptr_array_unref(config->consumers);
+    g_hash_table_unref(config->entries_by_name);
     g_hash_table_unref(config->unions);
     g_ptr_array_unref(config->memory);
     g_free(config);

@@ -137,8 +137,9 @@ typedef struct {
     TargetConfig target;
     NotifyConfig notify;
     MetricsConfig metrics;
-    GPtrArray *memory;  /* owns every string and list above */
-    GHashTable *unions; /* lists that config_table_rule has joined */
+    GPtrArray *memory;           /* owns every string and list above */
+    GHashTable *entries_by_name; /* places in `tables`, so that a lookup need not try them all */
+    GHashTable *unions;          /* lists that config_table_rule has joined */
 } Config;
 
 #define CONFIG_MAX_BYTES ((size_t)4 << 20)

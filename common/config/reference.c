@@ -47,7 +47,7 @@ static void append_group(GString *page, const Group *group)
     else
         g_string_append_printf(page, "\n## `%s`\n\n%s Read by %s.\n", group->name, group->help,
                                readers[group->sides]);
-    g_string_append_printf(page, "\n```\n%s\n```\n\n", group->example);
+    g_string_append_printf(page, "\n```libconfig\n%s\n```\n\n", group->example);
     g_string_append(page, "| Key | Value | Default | Meaning |\n|---|---|---|---|\n");
     for (OptionCursor cursor = {.group = group}; option_next(&cursor);)
         append_option(page, cursor.option);

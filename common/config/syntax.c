@@ -9,6 +9,8 @@
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 #define DEEPEST 8
+/* libconfig wraps a number of more than 32 bits without a word. */
+#define MOST_DIGITS 9
 /* libconfig takes quadratic time over the keys of one group. */
 #define MOST_KEYS 2000
 
@@ -78,6 +80,8 @@ static const char *scan_symbol(Scan *scan)
         return "text must stand in straight double quotes (\")";
     if (symbol == '@')
         return "text must stand in double quotes, and @include is not supported";
+    if (strspn(scan->at, G_CSET_DIGITS) > MOST_DIGITS)
+        return "the number is too large; sizes and durations stand in quotes, with a unit";
     if (strchr("{([", symbol) != NULL) {
         if (++scan->depth > DEEPEST)
             return "brackets are nested too deeply";

@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* Where the index keeps the entries with a wildcard; no table has this name. */
+#define ANY_NAME ""
+
 static pthread_mutex_t unions_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool lists(char *const *names, const char *name)
@@ -55,13 +58,48 @@ static void refine(const Config *config, TableRule *rule, const TableEntry *entr
     }
 }
 
+void tables_index(Config *config)
+{
+    for (guint place = 0; place < config->tables->len; place++) {
+        const TableEntry *entry = config->tables->pdata[place];
+        g_autofree char *name = g_ascii_strdown(entry->name != NULL ? entry->name : ANY_NAME, -1);
+        GArray *places = g_hash_table_lookup(config->entries_by_name, name);
+        if (places == NULL) {
+            places = g_array_new(false, false, sizeof place);
+            g_hash_table_insert(config->entries_by_name, g_steal_pointer(&name), places);
+        }
+        g_array_append_val(places, place);
+    }
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    return (int)*(const guint *)a - (int)*(const guint *)b;
+}
+
+/* The places of the entries that might match a table of this name, in order. */
+static GArray *candidates(const Config *config, const char *name)
+{
+    g_autofree char *folded = g_ascii_strdown(name, -1);
+    const char *keys[] = {ANY_NAME, folded};
+    GArray *all = g_array_new(false, false, sizeof(guint));
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        const GArray *places = g_hash_table_lookup(config->entries_by_name, keys[i]);
+        if (places != NULL)
+            g_array_append_vals(all, places->data, places->len);
+    }
+    g_array_sort(all, compare_places);
+    return all;
+}
+
 bool config_table_rule(const Config *config, const char *default_schema, const char *schema,
                        const char *name, TableRule *rule)
 {
     bool matched = false;
     *rule = (TableRule){0};
-    for (guint i = 0; i < config->tables->len; i++) {
-        const TableEntry *entry = config->tables->pdata[i];
+    g_autoptr(GArray) places = candidates(config, name);
+    for (guint i = 0; i < places->len; i++) {
+        const TableEntry *entry = config->tables->pdata[g_array_index(places, guint, i)];
         if (!table_pattern_matches(entry->pattern, default_schema, schema, name))
             continue;
         if (matched)
