@@ -22,6 +22,15 @@ conda_environment() {
     "$tool" "$action" --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "$@"
 }
 
+# Unpacks Debian's promtool, since installing its package would also start a Prometheus server.
+fetch_promtool() (
+    [[ ! -x $test_env/bin/promtool ]] && ! command -v promtool >/dev/null || exit 0
+    folder=$(mktemp -d) && cd "$folder" || exit
+    trap 'rm -rf "$folder"' EXIT
+    { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null &&
+        dpkg-deb --extract ./*.deb . && cp usr/bin/promtool "$test_env/bin/"
+)
+
 make_test_environment() {
     conda_environment "$test_env" python=3.12 moto flask flask-cors minio-server pytest \
         pytest-xdist pytest-timeout psycopg boto3 zstandard cfn-lint
