@@ -82,12 +82,14 @@ static bool draft_write(Draft *draft, DirectoryStore *directory, const StoreWrit
     draft->name = g_strconcat(TEMPORARY_PREFIX, unique, NULL);
     draft->file =
         openat(draft->root, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    if (draft->file < 0)
+        return false;
+    file_give_to_owner(draft->file, draft->root);
     /* The kernel's own stamp is too coarse to tell two versions in a reused inode apart. */
     struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
     clock_gettime(CLOCK_REALTIME, &times[1]);
-    return draft->file >= 0 && flock(draft->file, LOCK_EX) == 0 &&
-           write_all(draft->file, write->data, write->size) && futimens(draft->file, times) == 0 &&
-           fsync(draft->file) == 0;
+    return flock(draft->file, LOCK_EX) == 0 && write_all(draft->file, write->data, write->size) &&
+           futimens(draft->file, times) == 0 && fsync(draft->file) == 0;
 }
 
 /* Locks the file that the name stands for now. Fails with ENOENT if there is none. */

@@ -18,16 +18,39 @@ void descriptor_close(Descriptor *descriptor)
     errno = reason;
 }
 
+void file_give_to_owner(int file, int folder)
+{
+    struct stat status;
+    /* Where the file system has no owners to change, the file stays as it is. */
+    if (geteuid() == 0 && fstat(folder, &status) == 0)
+        (void)!fchown(file, status.st_uid, status.st_gid);
+}
+
+static int enter(int parent, const char *name, bool create)
+{
+    int folder = folder_open(parent, name);
+    if (folder >= 0 || errno != ENOENT || !create)
+        return folder;
+    if (mkdirat(parent, name, FOLDER_MODE) != 0)
+        return errno == EEXIST ? folder_open(parent, name) : -1;
+    folder = folder_open(parent, name);
+    if (folder >= 0)
+        file_give_to_owner(folder, parent);
+    return folder;
+}
+
 int folder_open_root(const char *root, bool create)
 {
-    int folder = open(root, FOLDER_FLAGS);
+    Descriptor folder = open(root, FOLDER_FLAGS);
     if (folder >= 0 || errno != ENOENT || !create)
         return folder;
     g_autofree char *above = g_canonicalize_filename("..", root);
+    g_autofree char *name = g_path_get_basename(root);
     g_auto(Descriptor) parent = folder_open_root(above, true);
-    if (parent < 0 || (mkdir(root, FOLDER_MODE) != 0 && errno != EEXIST) || fsync(parent) != 0)
-        return -1;
-    return open(root, FOLDER_FLAGS);
+    folder = parent < 0 ? -1 : enter(parent, name, true);
+    if (folder >= 0 && fsync(parent) != 0)
+        descriptor_close(&folder);
+    return folder;
 }
 
 int folder_open(int parent, const char *name)
@@ -73,16 +96,6 @@ GPtrArray *folder_names(int folder)
     }
     free(entries);
     return names;
-}
-
-static int enter(int parent, const char *name, bool create)
-{
-    int folder = folder_open(parent, name);
-    if (folder >= 0 || errno != ENOENT || !create)
-        return folder;
-    if (mkdirat(parent, name, FOLDER_MODE) != 0 && errno != EEXIST)
-        return -1;
-    return folder_open(parent, name);
 }
 
 bool trail_walk(Trail *trail, const char *root, const char *key, bool create)

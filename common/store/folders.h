@@ -43,6 +43,8 @@ int folder_open_file(int folder, const char *name, int mode, struct stat *status
 /* The names in a folder, where those of folders end in a slash. */
 GPtrArray *folder_names(int folder);
 
+/* Lets the folder's owner use what root made in it, as after `sudo redferry-export resync`. */
+void file_give_to_owner(int file, int folder);
 char *file_version(const struct stat *status);
 /* Makes an Error of errno. Returns false. */
 bool file_error(const Store *store, const char *verb, const char *key, Error *err);

@@ -32,6 +32,15 @@ def test_only_a_write_makes_the_directory(store, root):
     assert list(root.iterdir()) == []
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_what_root_writes_belongs_to_the_directorys_owner(store, root):
+    root.parent.mkdir()
+    os.chown(root.parent, 1234, 5678)
+    store.put("requests/new")
+    assert [(path.stat().st_uid, path.stat().st_gid)
+            for path in root.parent.rglob("*")] == [(1234, 5678)] * 3
+
+
 def test_an_absent_object_matches_no_version(store, root):
     assert not store.put_if("deep/key", b"0", "0123")
     assert list(root.iterdir()) == []
