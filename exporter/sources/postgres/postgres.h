@@ -1,0 +1,37 @@
+/* PostgreSQL as a source. Change capture uses the connection and the snapshot directly. */
+#pragma once
+
+#include "common/db/db.h"
+#include "exporter/sources/source.h"
+
+typedef struct {
+    Source source;
+    Db *db;
+    char *snapshot; /* the exported snapshot that it is in or, if joined, enters for each read */
+    bool joined;
+    char *tag; /* the application_name of the connections that have joined it */
+} PostgresSource;
+
+/* Takes the connection. */
+Source *postgres_source_new(const Config *config, Db *db);
+/* As `begin`, but in a snapshot that another connection has exported. */
+bool postgres_begin_in(Source *source, const char *snapshot, Error *err);
+
+static inline Db *postgres_db(const Source *source)
+{
+    return ((const PostgresSource *)source)->db;
+}
+
+/* Takes no lock on any table. */
+GPtrArray *postgres_describe(Source *source, Error *err);
+GPtrArray *postgres_split(Source *source, const SourceTable *table, Error *err);
+bool postgres_read(Source *source, const Selection *selection, Sink *sink, Error *err);
+/* Appends " FROM ... WHERE ...". */
+void postgres_append_from(GString *sql, const Selection *selection);
+
+#define MONEY_TEXT_SIZE 32
+
+/* Whether the staged form of this column's values differs from PostgreSQL's text form. */
+bool postgres_needs_staging(const SourceColumn *column);
+/* The staged form, which points into the value or into `room`. */
+Cell postgres_stage_value(const SourceColumn *column, Cell value, char room[MONEY_TEXT_SIZE]);

@@ -1,0 +1,69 @@
+/*
+ * One connection to a source. Modes say what to read with a Selection and never see the engine, so
+ * they do not multiply by sources. A Source belongs to one thread.
+ */
+#pragma once
+
+#include "common/batch/stager.h"
+#include "exporter/sources/table.h"
+
+typedef struct {
+    const SourceTable *table; /* its rule's `query` and `where` always apply */
+    const size_t *columns;    /* indexes into the table's */
+    size_t column_count;
+    const char *condition; /* further SQL that rows must satisfy; may be NULL */
+    const void *piece;     /* one of what `split` returned; NULL for all of the table */
+} Selection;
+
+/* Takes rows, with each value as docs/formats.md stages it. */
+typedef struct Sink Sink;
+struct Sink {
+    bool (*row)(Sink *sink, const Cell *cells, Error *err);
+    /* Optional: takes a row that is already in the staged dialect, with `null_marker`. */
+    bool (*csv)(Sink *sink, const char *row, size_t size, Error *err);
+    const char *null_marker;
+};
+
+typedef struct Source Source;
+
+typedef struct {
+    /* SourceTable items for all that `tables` selects (config_table_rule), queries included. */
+    GPtrArray *(*describe)(Source *source, Error *err);
+    /* Between these two, `describe` and every read see one snapshot, where the engine has them. */
+    bool (*begin)(Source *source, Error *err);
+    bool (*end)(Source *source, Error *err);
+    bool (*read)(Source *source, const Selection *selection, Sink *sink, Error *err);
+    /* Runs a user's before_sql or after_sql, named `key`; `statements` may be NULL. */
+    bool (*run_hook)(Source *source, const char *key, char *const *statements, Error *err);
+    void (*free)(Source *source);
+
+    /* Optional: has the source write the rows to the store itself, and adds them to the step. */
+    bool (*unload)(Source *source, const Selection *selection, Store *store, StagingArea *area,
+                   Step *step, Error *err);
+
+    /* Optional, together: reading on several connections. */
+    /* Another connection that reads in this one's snapshot. Safe from any thread. */
+    Source *(*join)(const Source *source, Error *err);
+    /* At least one piece; the array frees them. */
+    GPtrArray *(*split)(Source *source, const SourceTable *table, Error *err);
+    /* Ends the joined connections that have been keeping someone else waiting. */
+    bool (*give_way)(Source *source, Error *err);
+} SourceOps;
+
+typedef enum { SOURCE_POSTGRES, SOURCE_REDSHIFT, SOURCE_ODBC } SourceKind;
+
+/* Each driver embeds this as its first member. */
+struct Source {
+    const SourceOps *ops;
+    const Config *config;
+    SourceKind kind;
+    const char *default_schema;
+    int64_t snapshot_time; /* on the source's clock; set by `begin` */
+};
+
+Source *source_open(const Config *config, Error *err);
+void source_free(Source *source);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
+
+/* The rule's mode, or this source's default. */
+Mode source_mode(const Source *source, const TableRule *rule);
