@@ -108,7 +108,7 @@ static Fit fit_json(Cell value)
             depth--;
         }
     }
-    return fit == FIT && value.size > REDSHIFT_MAX_STRING ? AWKWARD_LARGE_JSON : fit;
+    return fit;
 }
 
 Fit fit_value(const Type *type, Cell value)
@@ -152,7 +152,6 @@ const char *fit_reason(Fit fit)
     static const char *const reasons[] = {
         [FIT] = "fits",
         [AWKWARD_EMPTY_BINARY] = "is empty binary",
-        [AWKWARD_LARGE_JSON] = "is JSON of more than 65,535 bytes",
         [UNFIT_TOO_LONG] = "is too long",
         [UNFIT_JSON_STRING] = "holds a JSON string of more than 65,535 bytes",
         [UNFIT_JSON_DEPTH] = "is JSON nested more than 1,000 deep",
@@ -160,6 +159,8 @@ const char *fit_reason(Fit fit)
         [UNFIT_OUT_OF_RANGE] = "is out of range",
         [UNFIT_DIGITS] = "has too many digits",
         [UNFIT_NUL] = "holds a NUL character",
+        [UNFIT_PADDED] = "ends in a blank, which the column would not keep",
+        [UNFIT_ROW] = "makes its row longer than 4 MB",
     };
     return reasons[fit];
 }

@@ -9,9 +9,7 @@
 
 typedef enum {
     FIT,
-    /* Redshift can hold these, but a plain COPY may change them. */
-    AWKWARD_EMPTY_BINARY,
-    AWKWARD_LARGE_JSON, /* over 65,535 bytes, though no string inside is */
+    AWKWARD_EMPTY_BINARY, /* Redshift can hold it, but a plain COPY may load NULL */
     /* Redshift cannot hold these. */
     UNFIT_TOO_LONG,
     UNFIT_JSON_STRING,
@@ -20,6 +18,8 @@ typedef enum {
     UNFIT_OUT_OF_RANGE,
     UNFIT_DIGITS,
     UNFIT_NUL,
+    UNFIT_PADDED,
+    UNFIT_ROW,
 } Fit;
 
 /* `type` is a Redshift type (type_on_redshift); `value` is as staged. */

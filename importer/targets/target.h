@@ -1,0 +1,48 @@
+/* A connection to the target, PostgreSQL or Redshift. A Target belongs to one thread. */
+#pragma once
+
+#include "common/store/store.h"
+#include "importer/targets/table.h"
+
+#define OWN_SCHEMA "redferry"
+
+typedef enum {
+    TARGET_WRITE,
+    TARGET_PRINT,    /* statements that would change anything are printed, not run */
+    TARGET_REHEARSE, /* they are neither printed nor run */
+} TargetMode;
+
+typedef struct {
+    Db *db;
+    Engine engine;
+    const Config *config;
+    Store *store; /* Redshift loads through it; may be NULL */
+    TargetMode mode;
+    bool folds_names;    /* Redshift, unless it is set to keep case */
+    bool may_skip_links; /* PostgreSQL lets this user set session_replication_role */
+    char *default_schema;
+    GHashTable *tables;  /* see target_table */
+    GHashTable *schemas; /* those known to exist */
+} Target;
+
+Target *target_connect(const Config *config, Store *store, TargetMode mode, Error *err);
+void target_free(Target *target);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
+
+/* For a statement that changes something. `rows` may be NULL. */
+bool target_execute(Target *target, const char *sql, int64_t *rows, Error *err);
+bool target_run(Target *target, Error *err, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Ends a failed transaction, and forgets the tables. False if the connection is of no more use. */
+bool target_rollback(Target *target);
+
+/* The name as the target will store it; the caller frees it. */
+char *target_fold(const Target *target, const char *name);
+/*
+ * Describes a table, given its stored names, once; one that is not there has `exists` false. The
+ * Target owns the result until target_forget_tables.
+ */
+Table *target_table(Target *target, const char *schema, const char *name, Error *err);
+void target_forget_tables(Target *target);
+/* Creates the schema if it is not there. */
+bool target_need_schema(Target *target, const char *schema, Error *err);
+bool target_has_rows(Target *target, const Table *table, bool *has_rows, Error *err);
