@@ -14,6 +14,7 @@ typedef struct Lane Lane;
 Compactor *compactor_new(StagingArea *area);
 /* After its lanes. */
 void compactor_free(Compactor *compactor);
+void compactor_set_cap(Compactor *compactor, size_t bytes);
 /* Has every lane emit what it holds, at a cost that follows the lanes that hold something. */
 bool compactor_flush(Compactor *compactor, Error *err);
 /* Roughly the uncompressed size of all that is held or was emitted since compactor_flush. */

@@ -44,6 +44,10 @@ struct Decoder {
     void (*free)(Decoder *decoder);
 };
 
+/* For the decoders themselves. A new Relation copies the names, and its columns are zeroed. */
+Relation *relation_new(const char *schema, const char *name, size_t column_count);
+void relation_free(void *relation);
+
 /* For protocol version 1, in text. */
 Decoder *pgoutput_decoder_new(void);
 /* For the options below. */

@@ -1,0 +1,115 @@
+/* Writes a lane's rows in the simplest layout that holds them. */
+#include "exporter/changes/lane.h"
+
+#include "common/base/clock.h"
+
+#include <string.h>
+
+typedef struct {
+    const Lane *lane;
+    const Step *step;
+    Cell *cells, *origin;
+    char *unchanged;
+    char count[24];
+    char time_text[TIME_TEXT_SIZE];
+    int64_t time;
+} RowWriter;
+
+static bool cancelled_out(const Lane *lane, const HeldRow *row)
+{
+    return lane->shape->key_count == 0 ? row->count == 0
+                                       : row->operation == ROW_DELETE && row->born;
+}
+
+/* Returns false if no row is left to stage. */
+static bool choose_layout(const Lane *lane, Step *step)
+{
+    bool any = false, only_adds = true, all_born = true;
+    bool keyed = lane->shape->key_count > 0;
+    for (uint32_t i = 0; i < lane->held.count; i++) {
+        const HeldRow *row = &lane->held.rows[i];
+        if (cancelled_out(lane, row))
+            continue;
+        any = true;
+        only_adds &= keyed ? row->operation == ROW_UPSERT : row->count == 1;
+        all_born &= row->born;
+        step->partial |= row->partial;
+    }
+    step->timed = lane->keep == KEEP_HISTORY || (lane->keep == KEEP_DELETED && !only_adds);
+    if (!only_adds || step->partial || step->timed)
+        step->layout = keyed ? LAYOUT_KEYED : LAYOUT_COUNTED;
+    step->fresh = step->layout == LAYOUT_PLAIN && all_born;
+    return any;
+}
+
+static void fill_unchanged(RowWriter *writer, const HeldRow *row, Cell *field)
+{
+    const Lane *lane = writer->lane;
+    const Shape *shape = lane->shape;
+    for (size_t i = 0; i <= shape->key_count; i++)
+        field[i] = NULL_CELL;
+    if (!row->partial)
+        return;
+    for (size_t i = 0; i < shape->column_count; i++)
+        writer->unchanged[i] = writer->cells[i].state == CELL_UNCHANGED ? '1' : '0';
+    field[0] = cell_of(writer->unchanged, shape->column_count);
+    cells_unpack(lane->held.rows[row->origin].packed, writer->origin, shape->key, shape->key_count);
+    for (size_t i = 0; i < shape->key_count; i++)
+        field[1 + i] = writer->origin[shape->key[i]];
+}
+
+static void fill_cells(RowWriter *writer, const HeldRow *row)
+{
+    const Lane *lane = writer->lane;
+    size_t width = lane->shape->column_count;
+    size_t packed = row->operation == ROW_DELETE ? lane->key_span : width;
+    cells_unpack(row->packed, writer->cells, lane->order, packed);
+    for (size_t i = packed; i < width; i++)
+        writer->cells[lane->order[i]] = NULL_CELL;
+
+    Cell *field = writer->cells + width;
+    if (writer->step->layout == LAYOUT_COUNTED) {
+        int size = g_snprintf(writer->count, sizeof writer->count, "%" G_GINT64_FORMAT, row->count);
+        *field++ = cell_of(writer->count, (size_t)size);
+    } else if (writer->step->layout == LAYOUT_KEYED) {
+        *field++ = cell_of(&row->operation, 1);
+    }
+    if (writer->step->timed) {
+        if (row->time != writer->time)
+            clock_format(row->time, writer->time_text);
+        writer->time = row->time;
+        *field++ = cell_of(writer->time_text, strlen(writer->time_text));
+    }
+    if (writer->step->partial)
+        fill_unchanged(writer, row, field);
+}
+
+bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
+{
+    g_autoptr(Step) step = step_new(ACTION_MERGE, lane->shape, lane->copy);
+    step->at = lane->at;
+    if (!choose_layout(lane, step))
+        return true;
+
+    g_autoptr(Stager) stager = stager_new(area, step);
+    g_autofree Cell *cells = g_new(Cell, step_field_count(step));
+    g_autofree Cell *origin = g_new(Cell, lane->shape->column_count);
+    g_autofree char *unchanged = g_malloc(lane->shape->column_count);
+    RowWriter writer = {.lane = lane,
+                        .step = step,
+                        .cells = cells,
+                        .origin = origin,
+                        .unchanged = unchanged,
+                        .time = INT64_MIN};
+    for (uint32_t i = 0; i < lane->held.count; i++) {
+        if (cancelled_out(lane, &lane->held.rows[i]))
+            continue;
+        fill_cells(&writer, &lane->held.rows[i]);
+        if (!stager_write(stager, cells, err))
+            return false;
+    }
+    if (!stager_finish(stager, err) || !staging_add_manifest(area, step, err))
+        return false;
+    g_ptr_array_add(lane->steps, g_steal_pointer(&step));
+    return true;
+}
