@@ -121,7 +121,9 @@ static void emit(LogLevel level, const char *message, const char *detail, const 
     g_autoptr(GString) line = g_string_new(NULL);
     if (as_json) {
         g_autoptr(cJSON) record = cJSON_CreateObject();
-        json_add_string(record, "time", now);
+        /* Log collectors expect RFC 3339. */
+        g_autofree char *time = g_strdup_printf("%.10sT%.15sZ", now, now + strlen("2024-01-31 "));
+        json_add_string(record, "time", time);
         json_add_string(record, "level", level_names[level]);
         add_json(record, "message", message);
         add_json(record, "detail", detail);
