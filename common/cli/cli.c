@@ -188,7 +188,9 @@ static bool dispatch(Side side, const Command *const *commands, char ***words, E
     const Command *command = NULL;
     if (place > 0 && strcmp((*words)[place], "help") == 0) {
         const char *topic = (*words)[place + 1];
-        print_help(side, commands, topic != NULL ? find_command(commands, topic, err) : NULL);
+        if (topic != NULL && (command = find_command(commands, topic, err)) == NULL)
+            return false;
+        print_help(side, commands, command);
         return true;
     }
     if (place > 0 && (command = find_command(commands, (*words)[place], err)) == NULL)

@@ -159,36 +159,77 @@ static bool check_existing(const Invocation *call, Error *err)
            check_agrees(&tree, "queue.url", given.queue, err);
 }
 
-/* Opens the database's group, and adds to `notes` how to supply a password that was left out. */
-static void append_database(GString *out, Side side, const char *url, GString *notes)
+/* What `init` is about to write. Nothing reaches the disk until all of it is known. */
+typedef struct {
+    const char *path;
+    GString *text;
+    GString *notes;       /* for the person who ran it */
+    GPtrArray *passwords; /* path, password, path, password */
+} Draft;
+
+static void draft_clear(Draft *draft)
+{
+    g_string_free(draft->text, true);
+    g_string_free(draft->notes, true);
+    g_ptr_array_unref(draft->passwords);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Draft, draft_clear)
+
+/* In a file of its own, so that the configuration runs as it is and can still be shared. */
+static void append_password_command(Draft *draft, const char *group, const char *password)
+{
+    g_autofree char *config_path = g_canonicalize_filename(draft->path, NULL);
+    char *path = g_strconcat(config_path, ".", group, "-password", NULL);
+    g_ptr_array_add(draft->passwords, path);
+    g_ptr_array_add(draft->passwords, g_strconcat(password, "\n", NULL));
+    g_autofree char *quoted = g_shell_quote(path);
+    g_autofree char *command = g_strconcat("cat ", quoted, NULL);
+    append_setting(draft->text, "  password_command", command);
+    g_string_append_printf(draft->notes, "The %s's password is in %s, which only you can read.\n",
+                           group, path);
+}
+
+static void append_odbc_url(Draft *draft, const char *url, bool has_password)
+{
+    g_autoptr(GString) setting = g_string_new(NULL);
+    append_setting(setting, "  url", url);
+    g_string_replace(setting, "$${" ODBC_PASSWORD "}", "${" ODBC_PASSWORD "}", 0);
+    g_string_append(draft->text, setting->str);
+    if (has_password)
+        g_string_append(draft->notes, "Put the password in the variable " ODBC_PASSWORD ".\n");
+}
+
+/* Leaves the group open. */
+static void append_database(Draft *draft, Side side, const char *url)
 {
     g_autofree char *password = NULL;
     g_autofree char *safe = database_url_split(url, "${" ODBC_PASSWORD "}", &password);
-    g_autoptr(GString) setting = g_string_new(NULL);
-    append_setting(setting, "  url", safe);
-    g_string_replace(setting, "$${" ODBC_PASSWORD "}", "${" ODBC_PASSWORD "}", 0);
-    const char *supply = g_str_has_prefix(url, ODBC_PREFIX)
-                             ? "the variable " ODBC_PASSWORD
-                             : "PGPASSWORD, ~/.pgpass or password_command";
-    g_string_append_printf(out, "\n%s = {\n  # The password comes from %s.\n%s",
-                           database_group(side), supply, setting->str);
+    g_string_append_printf(draft->text, "\n%s = {\n", database_group(side));
+    if (g_str_has_prefix(url, ODBC_PREFIX)) {
+        append_odbc_url(draft, safe, password != NULL);
+        return;
+    }
+    append_setting(draft->text, "  url", safe);
     if (password != NULL)
-        g_string_append_printf(notes, "The %s's password was not written: supply it through %s.\n",
-                               database_group(side), supply);
+        append_password_command(draft, database_group(side), password);
+    else
+        g_string_append(draft->text,
+                        "  # A password comes from PGPASSWORD, ~/.pgpass or password_command.\n");
 }
 
-static bool append_source(GString *out, InitTables *tables, GString *notes, Error *err)
+static bool append_source(Draft *draft, InitTables *tables, Error *err)
 {
-    append_database(out, SIDE_EXPORT, given.source, notes);
-    g_string_append(out, "};\n\n# A batch is published at whichever limit comes first.\n"
-                         "# batch = { interval = \"10s\"; size = \"64MB\"; };\n\n");
-    return tables(&(DatabaseConfig){.url = given.source, .workers = 1}, out, err);
+    append_database(draft, SIDE_EXPORT, given.source);
+    g_string_append(draft->text, "};\n\n# A batch is published at whichever limit comes first.\n"
+                                 "# batch = { interval = \"10s\"; size = \"64MB\"; };\n\n");
+    return tables(&(DatabaseConfig){.url = given.source, .workers = 1}, draft->text, err);
 }
 
-static void append_target(GString *out, GString *notes)
+static void append_target(Draft *draft)
 {
-    append_database(out, SIDE_IMPORT, given.target, notes);
-    g_string_append(out,
+    append_database(draft, SIDE_IMPORT, given.target);
+    g_string_append(draft->text,
                     "  # On Redshift, the role for COPY; without it, this program's credentials.\n"
                     "  # iam_role = \"default\";\n"
                     "  # Tables keep their schema unless this names another.\n"
@@ -197,17 +238,29 @@ static void append_target(GString *out, GString *notes)
                     "  # apply_every = \"15m\";\n};\n");
 }
 
-static bool write_file(const char *path, bool exists, const GString *text, Error *err)
+static bool write_file(const char *path, bool exists, const char *text, Error *err)
 {
     int fd = open(path, O_WRONLY | O_CLOEXEC | (exists ? O_APPEND : O_CREAT | O_EXCL), 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "a");
-    bool written = file != NULL && fputs(text->str, file) >= 0;
+    bool written = file != NULL && fputs(text, file) >= 0;
     if (file != NULL && fclose(file) == 0 && written)
         return true;
     error_set(err, ERROR_FAILED, "cannot write %s: %s", path, g_strerror(errno));
     if (fd >= 0 && !exists)
         unlink(path);
     return false;
+}
+
+static bool write_draft(const Draft *draft, bool exists, Error *err)
+{
+    for (guint i = 0; i < draft->passwords->len; i += 2) {
+        const char *path = draft->passwords->pdata[i];
+        /* One left by an earlier configuration of this name may have other permissions. */
+        unlink(path);
+        if (!write_file(path, false, draft->passwords->pdata[i + 1], err))
+            return false;
+    }
+    return write_file(draft->path, exists, draft->text->str, err);
 }
 
 bool cli_init(const Invocation *call, InitTables *tables, Error *err)
@@ -219,18 +272,18 @@ bool cli_init(const Invocation *call, InitTables *tables, Error *err)
     if (exists && !check_existing(call, err))
         return error_context(err, "%s already exists", path);
 
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autoptr(GString) notes = g_string_new(NULL);
+    g_auto(Draft) draft = {path, g_string_new(NULL), g_string_new(NULL),
+                           g_ptr_array_new_with_free_func(g_free)};
     if (!exists)
-        append_shared_groups(text);
-    if (given.source != NULL && !append_source(text, tables, notes, err))
+        append_shared_groups(draft.text);
+    if (given.source != NULL && !append_source(&draft, tables, err))
         return false;
     if (given.target != NULL)
-        append_target(text, notes);
-    if (!write_file(path, exists, text, err))
+        append_target(&draft);
+    if (!write_draft(&draft, exists, err))
         return false;
     const char *program = cli_program(call->side);
     printf("%s %s.\n%sNext:\n  %s check -c %s\n  %s run -c %s\n", exists ? "Added to" : "Wrote",
-           path, notes->str, program, path, program, path);
+           path, draft.notes->str, program, path, program, path);
     return true;
 }
