@@ -78,6 +78,7 @@ static bool refuse_interactive(const Profile *profile, Error *err)
 static bool has_own_keys(const Profile *profile)
 {
     return setting(profile, "aws_access_key_id") != NULL ||
+           setting(profile, "aws_secret_access_key") != NULL ||
            setting(profile, "credential_process") != NULL;
 }
 

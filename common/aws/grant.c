@@ -36,6 +36,13 @@ bool grant_set(Grant *grant, const char *origin, const char *access_key, const c
     if (grant->keys.access_key == NULL || grant->keys.secret_key == NULL)
         return error_set(err, ERROR_USAGE, "%s gives no %s", origin,
                          grant->keys.access_key == NULL ? "access key id" : "secret access key");
+    if (g_regex_match_simple("[^!-~]|[\"']", grant->keys.access_key, G_REGEX_RAW, 0)) {
+        error_set(err, ERROR_USAGE,
+                  "%s gives an access key id with a blank, a quote or a non-ASCII character",
+                  origin);
+        return error_hint(err,
+                          "Write the keys bare, with no quotes and no comment on their lines.");
+    }
     if (expiration != NULL && !clock_parse(expiration, &grant->expires))
         return error_set(err, ERROR_USAGE, "%s gives an expiry time that is not ISO 8601", origin);
     return true;

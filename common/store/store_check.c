@@ -67,9 +67,8 @@ void store_check(Store *store, StoreReport *report, void *context)
     g_autofree char *key = scratch_key();
     Error problem;
     bool written = false;
-    if (!write_scratch(store, key, false, NULL, &written, &problem))
-        report(context, &problem);
-    else if (!reads_back(store, key, &problem) || !enforces_conditions(store, key, &problem))
+    if (!write_scratch(store, key, false, NULL, &written, &problem) ||
+        !reads_back(store, key, &problem) || !enforces_conditions(store, key, &problem))
         report(context, &problem);
     if (!store_remove(store, (const char *[]){key}, 1, &problem))
         report(context, &problem);

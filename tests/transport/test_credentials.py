@@ -208,6 +208,8 @@ def test_expired_keys_in_the_environment_are_a_lasting_fault(make_driver, mock):
 @pytest.mark.parametrize("config, env, message", [
     ("", {}, "found no AWS credentials(?s:.*)AWS_ACCESS_KEY_ID"),
     ("", {"AWS_ACCESS_KEY_ID": "half"}, "gives no secret access key"),
+    ("[default]\naws_secret_access_key = half", {}, "gives no access key id"),
+    *[(profile("default", typed), {}, "keys bare") for typed in ('"a"', "a # b", "\xa0a")],
     (profile("default", "a"), {"AWS_PROFILE": "absent"}, 'no AWS profile "absent"'),
     (profile("default", "a").encode("utf-16"), {}, "config: it is not UTF-8"),
     (f"[default]\nrole_arn={ROLE}a\nsource_profile=default", {}, "form a circle"),
@@ -218,7 +220,7 @@ def test_expired_keys_in_the_environment_are_a_lasting_fault(make_driver, mock):
     ("", {"AWS_WEB_IDENTITY_TOKEN_FILE": "absent", "AWS_ROLE_ARN": ROLE}, "token file.*absent"),
 ])
 def test_a_source_that_fails_is_an_error(identity, mock, config, env, message):
-    with pytest.raises(Failure, match=message):
+    with pytest.raises(Failure, match=f"(?s){message}"):
         identity(config, env=env).keys()
     assert mock.requests == []
 
