@@ -15,8 +15,6 @@ def main():
     parser.add_argument("--serverless", action="store_true", help="refuse STL and STV tables")
     parser.add_argument("--log", help="append each statement to this file as a JSON string")
     parser.add_argument("--password", help="demand this password of every user")
-    parser.add_argument("--serializable", action="store_true",
-                        help="make all concurrent writers of a table conflict")
     parser.add_argument("--region", default=os.environ.get("AWS_REGION", "us-east-1"),
                         help="the warehouse's region")
     for number in (signal.SIGTERM, signal.SIGINT):

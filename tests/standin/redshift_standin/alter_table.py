@@ -16,7 +16,8 @@ class _Alteration:
     def statements(self):
         for words, action in (
                 (("add",), self._add), (("drop", "constraint"), self._drop_key),
-                (("drop",), self._drop), (("rename",), self._rename), (("owner", "to"), self._owner),
+                (("drop",), self._drop), (("rename",), self._rename),
+                (("owner", "to"), self._owner),
                 (("append", "from"), self._append), (("alter", "diststyle"), self._distribute),
                 (("alter", "distkey"), self._distribute), (("alter", "sortkey"), self._sort),
                 (("alter", "compound", "sortkey"), self._sort), (("alter",), self._change)):
@@ -56,7 +57,8 @@ class _Alteration:
         if column.not_null and not column.default:
             raise SqlError("42601", "ALTER TABLE ADD COLUMN defined as NOT NULL must have a "
                            "non-null default expression")
-        return [f"{self.alter} ADD {column.definition()}", tables.save_columns(self.table, [column])]
+        return [f"{self.alter} ADD {column.definition()}",
+                tables.save_columns(self.table, [column])]
 
     def _drop_key(self):
         name = literal(self.reader.name())
@@ -70,7 +72,8 @@ class _Alteration:
             raise unsupported(f'cannot drop {kind} column "{column.name}"')
         if len(self.columns) == 1:
             raise unsupported("cannot drop the only column of a table")
-        return [f"{self.alter} DROP {column.quoted} {self.reader.choose('cascade', 'restrict') or ''}",
+        behaviour = self.reader.choose("cascade", "restrict") or ""
+        return [f"{self.alter} DROP {column.quoted} {behaviour}",
                 f"DELETE FROM {self._keys_of(column)}"]
 
     def _rename(self):
@@ -146,7 +149,8 @@ class _Alteration:
                          f"({literal(source)}::regclass, {literal(self.table)}::regclass)"):
             raise unsupported("ALTER TABLE APPEND needs permanent tables")
         ours, theirs = ({each.name: (each.type, each.encoding, each.distkey, each.sortkey)
-                         for each in side} for side in (self.columns, tables.columns(backend, source)))
+                         for each in side}
+                        for side in (self.columns, tables.columns(backend, source)))
         if ours != theirs:
             raise unsupported("Columns don't match: types, encodings and keys must be the same")
         listed = ", ".join(column.quoted for column in self.columns)

@@ -2,7 +2,7 @@
 
 from . import datatypes, vocabulary
 from .backend import literal
-from .errors import SqlError, syntax
+from .errors import SqlError, not_modelled, syntax
 from .lexer import Reader, split_list
 
 _UNITS = {alias: unit for unit, aliases in {
@@ -12,7 +12,8 @@ _UNITS = {alias: unit for unit, aliases in {
     "microsecond": "us usec usecs microsec microseconds", "dow": "dayofweek dw weekday",
     "doy": "dayofyear dy yearday"}.items() for alias in aliases.split()}
 _ARITY = {"concat": (2,), "nvl2": (3,), "dateadd": (3,), "datediff": (3,), "date_part": (2,),
-          "convert": (2,), "listagg": (1, 2), "date_add": (3,), "date_diff": (3,)}
+          "convert": (2,), "listagg": (1, 2), "date_add": (3,), "date_diff": (3,),
+          "collate": (2,), "median": (1,)}
 _RENAMED = {"nvl": "coalesce", "isnull": "coalesce", "date": "date"}
 
 
@@ -26,7 +27,7 @@ def _cast_tokens(query, value, type_tokens):
     reader = Reader(type_tokens)
     target = datatypes.read(reader, in_cast=True)
     reader.finish()
-    constant = len(value) == 1 and (value[0].kind in ("string", "number") or value[0].key == "null")
+    constant = len(value) == 1 and value[0].is_constant
     return cast(query, query.translate(value), target, constant)
 
 
@@ -81,11 +82,20 @@ def _listagg(query, tokens, reader):
     return f"standin.listagg({distinct} {value}, {separator} {order})"
 
 
+def _median(query, tokens, _):
+    return f"percentile_cont(0.5) WITHIN GROUP (ORDER BY {query.translate(tokens)})"
+
+
+def _collate(query, tokens, _):
+    value, name = split_list(tokens)
+    return f"({query.translate(value)} COLLATE {datatypes.collation(name[0].value.lower())})"
+
+
 _SPECIAL = {
     "cast": _cast, "convert": _convert, "extract": _extract, "nvl2": _nvl2, "decode": _decode,
     "listagg": _listagg, "dateadd": _with_unit("dateadd"), "date_add": _with_unit("dateadd"),
     "datediff": _with_unit("datediff"), "date_diff": _with_unit("datediff"),
-    "date_part": _with_unit("date_part"),
+    "date_part": _with_unit("date_part"), "median": _median, "collate": _collate,
 }
 
 
@@ -103,6 +113,8 @@ def translate(query, name, reader):
         return f"standin.{name}({query.session.counters[name]})"
     if name == "current_setting" and tokens and tokens[0].kind == "string":
         return f"standin.current_setting({literal(query.session.settings.show(tokens[0].value))})"
+    if name in vocabulary.UNMODELLED_FUNCTIONS:
+        raise not_modelled(f"the function {name}")
     if name in vocabulary.LEADER_FUNCTIONS:
         query.leader_features.append(f'Function "{name}"')
     elif not (name in vocabulary.FUNCTIONS or name in _SPECIAL or name in _RENAMED):
@@ -111,6 +123,8 @@ def translate(query, name, reader):
         sql = _SPECIAL[name](query, tokens, reader)
     else:
         sql = f"{_RENAMED.get(name, name)}({query.translate(tokens)})"
+    if name in vocabulary.TEXT_FUNCTIONS:
+        sql += "::varchar"  # The backend's text would be grouped with its trailing blanks.
     if reader.accept("within", "group"):
         sql += f" WITHIN GROUP ({query.translate(reader.take('group'))})"
     if reader.accept("over"):

@@ -107,12 +107,30 @@ def _create_view(session, reader):
     head = reader.until("as")
     reader.expect("as")
     body = reader.rest()
-    if [token.key for token in body[-4:]] == ["with", "no", "schema", "binding"]:
-        body = body[:-4]
-    sql = f"CREATE {lexer.render(head)} AS {Query(session, body).sql}"
+    late = [token.key for token in body[-4:]] == ["with", "no", "schema", "binding"]
+    sql = Query(session, body[:-4] if late else body).sql
     with session.transaction.atomic():
         names.record(session.backend, reader.tokens)
-        return session.backend.run(sql)
+        if late:
+            sql = _bind_late(session.backend, sql)
+        return session.backend.run(f"CREATE {lexer.render(head)} AS {sql}")
+
+
+def _bind_late(backend, sql):
+    columns = (f"{names.quote(field.name)} {backend.value(f'SELECT {field.type}::regtype')}"
+               for field in backend.describe(sql).fields)
+    return f"SELECT * FROM standin.run_query({literal(sql)}) AS late ({', '.join(columns)})"
+
+
+def _select(session, reader):
+    """SELECT INTO is CREATE TABLE AS."""
+    items = reader.until("into")
+    if not reader.accept("into"):
+        return dml.run(session, lexer.Reader(items))
+    kind = "temp table" if reader.choose("temp", "temporary") else "table"
+    reader.accept("table")
+    head = f"create {kind} {lexer.render(reader.until('from'))} as"
+    return run(session, lexer.Reader(session.read(head).tokens + items + reader.rest()))
 
 
 def _create_user(session, reader):
@@ -148,7 +166,7 @@ def _alter(session, reader):
 
 def _drop(session, reader):
     reader.next()
-    return _pass_on(session, reader) if reader.peek() in ("table", "view") else _manage(session, reader)
+    return (_pass_on if reader.peek() in ("table", "view") else _manage)(session, reader)
 
 
 def _manage(session, reader):
@@ -211,7 +229,7 @@ _COMMANDS = {
     "show": show.run, "lock": _lock, "truncate": _truncate, "create": _create, "alter": _alter,
     "drop": _drop, "analyze": _analyze, "vacuum": _vacuum, "declare": _declare, "fetch": _fetch,
     "close": _fetch, "explain": _explain, "copy": load.run, "unload": unload.run,
-    "deallocate": lambda *_: Result("DEALLOCATE"),
+    "select": _select, "deallocate": lambda *_: Result("DEALLOCATE"),
 }
 
 
@@ -220,4 +238,6 @@ def run(session, reader):
         raise reader.error()
     if reader.peek() not in QUERIES + ("declare", "explain") and session.types:
         raise SqlError("42P02", "there is no parameter $1")
+    if reader.peek() in ("create", "alter", "drop", "lock", "truncate", "grant", "revoke"):
+        session.transaction.holds_tables = session.transaction.open
     return _COMMANDS[reader.peek()](session, reader)

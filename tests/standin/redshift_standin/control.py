@@ -27,6 +27,10 @@ class Control:
             self.backend.run("\n".join(script.read_text() for script in _SCRIPTS))
         self.backend.run("COMMIT")
 
+    def parameters(self):
+        return {"isolation": "Snapshot Isolation", "collation": "case_sensitive",
+                **dict(self.backend.rows("SELECT name, value FROM standin.parameters"))}
+
     def account(self, user):
         rows = self.backend.rows(
             f"SELECT password, failures FROM standin.users WHERE name = {literal(user)}")

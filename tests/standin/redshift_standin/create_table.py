@@ -51,7 +51,8 @@ def _identity(reader, column, by_default):
 
 
 def read_column(session, reader, keys):
-    column = Column(reader.name(), datatypes.read(reader))
+    column = Column(reader.name(), datatypes.read(reader),
+                    collation=datatypes.collation(session.parameters["collation"]))
     while reader.more():
         if reader.accept("not", "null"):
             column.not_null = True
@@ -68,9 +69,7 @@ def read_column(session, reader, keys):
         elif reader.accept("generated", "by", "default", "as", "identity"):
             _identity(reader, column, by_default=True)
         elif reader.accept("collate"):
-            if not reader.choose("case_sensitive", "cs"):
-                reader.choose("ci") or reader.expect("case_insensitive")
-                column.collation = "standin.case_insensitive"
+            column.collation = datatypes.collation(reader.take("word"))
         elif reader.accept("primary", "key"):
             keys.append(("p", [column.name]))
         elif reader.accept("unique"):
@@ -136,7 +135,7 @@ class _Definition:
         self._check()
         keyed = sum(column.distkey for column in self.columns)
         if keyed > 1 or self.style and (self.style == "key") != bool(keyed):
-            raise SqlError("42P16", "DISTSTYLE KEY needs exactly one DISTKEY, and other styles none")
+            raise SqlError("42P16", "DISTSTYLE KEY needs one DISTKEY, and other styles none")
         if not self.style and not keyed and self.inherited_style:
             return int(self.inherited_style)
         return tables.DISTSTYLES[self.style or ("key" if keyed else "auto")]
@@ -166,6 +165,7 @@ def run(session, reader):
     if_absent = reader.accept("if", "not", "exists")
     path = reader.path()
     temporary = temporary or path[-1].startswith("#")
+    session.has_temporary_tables |= temporary
     if temporary and len(path) > 1:
         raise SqlError("42P16", "temporary tables may not specify a schema name")
     table = lexer.qualified(["pg_temp"] + path if temporary else path)

@@ -50,7 +50,9 @@ class Type(NamedTuple):
             return {"range": f"abs({column}) <= 9223372036854775807e-{self.scale}"}
         if self.base == "numeric":
             return {"range": f"{column} <> 'NaN'"}
-        if self.base in ("date", "timestamp", "timestamptz"):
+        if self.base == "date":
+            return {"finite": f"isfinite({column}) AND {column} <= '294276-12-31'"}
+        if self.base in ("timestamp", "timestamptz"):
             return {"finite": f"isfinite({column})"}
         return {}
 
@@ -60,6 +62,12 @@ class Type(NamedTuple):
             return "raw"
         return {"varchar": "lzo", "char": "lzo", "varbyte": "lzo", "super": "zstd"}.get(
             self.base, "az64")
+
+
+def collation(name):
+    if name not in ("case_sensitive", "cs", "case_insensitive", "ci"):
+        raise syntax(name)
+    return '"C"' if name in ("case_sensitive", "cs") else "standin.case_insensitive"
 
 
 def _modifiers(reader, largest):
@@ -118,6 +126,8 @@ def from_catalog(name, modifier):
         return Type(name, (modifier - 4) >> 16, (modifier - 4) & 0xffff)
     if name == "varbyte" and modifier > 0:
         return Type(name, modifier)
+    if name == "interval":
+        return Type("interval year to month" if modifier >> 16 == 6 else "interval day to second")
     if name in _SPELLINGS:
         return Type(name)
     raise not_modelled(f"columns of type {name}")

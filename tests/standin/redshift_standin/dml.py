@@ -1,13 +1,15 @@
 """SELECT, INSERT, UPDATE, DELETE and MERGE: their permitted shapes, and their isolation."""
 
+from contextlib import contextmanager
+
 from . import lexer, results, tables
 from .backend import Result, literal
-from .errors import SqlError, syntax, unsupported
+from .errors import SqlError, unsupported
 from .lexer import Reader
 from .query import Query
 
 
-def enter(session, read, written=None):
+def enter(session, read):
     """Joins the transaction, and applies the rules on tables that its snapshot meets."""
     transaction = session.transaction
     transaction.engage()
@@ -16,8 +18,14 @@ def enter(session, read, written=None):
             if session.backend.value(f"SELECT standin.is_newer({literal(table)})") == "t":
                 raise SqlError("XX000", "1018", f"Relation {table} does not exist")
             transaction.visible_tables.add(table)
-    if written and session.options.serializable:
-        session.backend.run(f"SELECT standin.claim({literal(written)})")
+
+
+@contextmanager
+def writing(session, table, only_adds):
+    """Writers of a table wait for one another, unless all only add rows."""
+    with session.transaction.atomic():
+        session.backend.run(f"SELECT standin.claim({literal(table)}, {only_adds})")
+        yield
 
 
 def _check_delete(reader):
@@ -41,16 +49,21 @@ def run(session, reader):
     tokens = reader.tokens
     if reader.peek() == "with":
         reader.until("select", "insert", "update", "delete", "merge")
-        if reader.peek() == "merge":
-            raise syntax("MERGE")
+        if reader.peek() in ("merge", "insert"):
+            raise reader.error()
+    only_adds = reader.peek() == "insert"
     if reader.peek() == "delete":
         _check_delete(reader)
     elif reader.peek() == "update":
         _check_update(reader)
     query = Query(session, tokens)
     if query.tables:
-        enter(session, query.tables, query.target)
-    return results.present(session, session.run_bound(query.sql))
+        enter(session, query.tables)
+    if query.target:
+        with writing(session, query.target, only_adds):
+            return results.present(session, session.run_bound(query.sql))
+    run_bound = session.read_catalog if query.catalog else session.run_bound
+    return results.present(session, run_bound(query.sql))
 
 
 def _check_when_clauses(reader):
@@ -85,7 +98,7 @@ def merge(session, reader):
     source = Query(session, lexer.parse("select * from", False) + source_tokens)
     same = (f"to_regclass({literal(table)}) = to_regclass({literal(target)})"
             for table in source.reads)
-    enter(session, source.reads + [target], target)
+    enter(session, source.reads + [target])
     if session.backend.value(f"SELECT {' OR '.join(same) or 'false'}") == "t":
         raise unsupported("Source view/subquery in Merge statement cannot reference target table")
     if reader.accept("remove", "duplicates"):
@@ -99,7 +112,7 @@ def _remove_duplicates(session, target, select, condition):
     backend, source = session.backend, select.removeprefix("select * from")
     if len(backend.describe(select).fields) != len(tables.columns(backend, target)):
         raise unsupported("Source and target must have the same number of columns")
-    with session.transaction.atomic():
+    with writing(session, target, only_adds=False):
         backend.run(f"MERGE INTO {target} USING {source} ON {condition} WHEN MATCHED THEN DELETE; "
                     f"INSERT INTO {target} {select}")
     return Result("MERGE")

@@ -55,6 +55,8 @@ def from_backend(fields):
         return SqlError("XX000", "Found multiple matches to update the same tuple.")
     if code == "23514":
         kind, _, column = fields.get("n", "").partition(" ")
+        if kind == "result":
+            return SqlError("XX000", "The resulting string exceeds the limit of 65535 bytes")
         if kind in _CHECKS:
             return SqlError(*_CHECKS[kind], f"Column {column}.", fields=fields)
     if code == "23502":

@@ -32,6 +32,10 @@ class Token:
     def is_name(self):
         return self.kind in ("word", "quoted")
 
+    @property
+    def is_constant(self):
+        return self.kind in ("string", "number", "parameter") or self.key == "null"
+
 
 END = Token("end", "")
 
@@ -178,6 +182,8 @@ class Reader:
         parts = [self.name()]
         while self.accept("."):
             parts.append(self.name())
+        if parts[:-1] == ["pg_temp"]:
+            raise SqlError("3F000", 'schema "pg_temp" does not exist')
         return parts
 
     def name_list(self):

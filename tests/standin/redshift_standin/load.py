@@ -16,9 +16,10 @@ from .storage import Storage
 
 _KINDS = {
     **options.AUTHORIZATION,
-    **dict.fromkeys(options.CODECS + tuple("""csv manifest escape removequotes emptyasnull
-        blanksasnull trimblanks acceptanydate roundec truncatecolumns fillrecord ignoreblanklines
-        explicit_ids ignoreallerrors noload parquet orc shapefile utf8 encrypted""".split()), "flag"),
+    **dict.fromkeys(options.CODECS, "flag"),
+    **dict.fromkeys("""csv manifest escape removequotes emptyasnull blanksasnull trimblanks
+        acceptanydate roundec truncatecolumns fillrecord ignoreblanklines explicit_ids
+        ignoreallerrors noload parquet orc shapefile utf8 encrypted""".split(), "flag"),
     **dict.fromkeys("delimiter null quote dateformat timeformat fixedwidth avro".split(), "string"),
     **dict.fromkeys(("ignoreheader", "maxerror", "comprows"), "number"),
     "json": "optional string", "acceptinvchars": "optional string", "encoding": "word",
@@ -36,7 +37,8 @@ def _manifest_entries(data):
         manifest = json.loads(data.decode())
         entries = manifest["entries"]
         if (entries and manifest.keys() <= {"entries", "schema", "meta", "author"}
-                and all(entry.keys() <= {"url", "mandatory", "meta"} and isinstance(entry["url"], str)
+                and all(entry.keys() <= {"url", "mandatory", "meta"}
+                        and isinstance(entry["url"], str)
                         and isinstance(entry.get("mandatory", False), bool) for entry in entries)):
             return [(entry["url"], entry.get("mandatory", False)) for entry in entries]
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -153,8 +155,10 @@ class _Load:
         where = re.search(r"line (\d+)(?:, column (.*?):)?", error.fields.get("W", ""))
         name = error.fields.get("c") or where and where[2]
         column = next((column for column in self.columns if column.name == name), None)
-        code = 1213 if error.fields["C"] == "23502" else {
-            "date": 1205, "timestamp": 1206, "timestamptz": 1206}.get(column and column.type.base, 1204)
+        codes = {"date": 1205, "timestamp": 1206, "timestamptz": 1206}
+        code = codes.get(column and column.type.base, 1204)
+        if error.fields["C"] == "23502":
+            code = 1213
         return LoadError(code, error.message, column, int(where[1]) if where else 0)
 
 
@@ -172,8 +176,10 @@ def run(session, reader):
     if found.get("encoding", "utf8") != "utf8":
         raise not_modelled("COPY of UTF-16")
     target = lexer.qualified(table)
-    dml.enter(session, [target], target)
-    count = _Load(session, table, _loaded_columns(session, target, listed, found), found).run(url)
+    dml.enter(session, [target])
+    columns = _loaded_columns(session, target, listed, found)
+    with dml.writing(session, target, only_adds=True):
+        count = _Load(session, table, columns, found).run(url)
     session.counters["pg_last_copy_count"] = count
     session.notices.append(f"Load into table '{table[-1]}' completed, {count} record(s) loaded "
                            "successfully.")

@@ -67,8 +67,9 @@ class RowConverter:
                 or not re.fullmatch(rb"[\w\\]+", self.marker)):
             return None
         marker, fields = re.escape(self.marker), []
+        longest = _ROW_LIMIT // len(self.columns) // 3
         for column in self.columns:
-            value = load_values.plain_pattern(column, self.found, _ROW_LIMIT // len(self.columns) // 3)
+            value = load_values.plain_pattern(column, self.found, longest)
             null = b"" if column.not_null else rb"%s(?=[,\n])|" % marker
             fields.append(rb'(?>%s(?!"?%s"?[,\n])(?:%s)(?=[,\n]))' % (null, marker, value))
         return re.compile(rb"(?:(?!\n|\\\.\n)%s\n){1,4096}+" % b",".join(fields))
@@ -109,7 +110,8 @@ class RowConverter:
         while match := self.field.match(data, at):
             quoted, bare, ending = match.groups()
             if "csv" in self.found:
-                fields.append(bare if quoted is None else quoted.replace(self.quote * 2, self.quote))
+                fields.append(bare if quoted is None
+                              else quoted.replace(self.quote * 2, self.quote))
             else:
                 fields.append(self._text_field(bare if quoted is None else quoted))
             at = match.end()

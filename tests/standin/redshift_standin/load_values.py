@@ -2,6 +2,7 @@
 
 import calendar
 import decimal
+import itertools
 import json
 import re
 
@@ -41,7 +42,7 @@ def _string(field, kind, found):
     if b"\0" in field or field.decode(errors="ignore").encode() != field:
         raise LoadError(1220, "String contains invalid or unsupported UTF8 codepoints")
     if kind.base == "char" and not field.isascii():
-        raise LoadError(1220, "Multibyte character not supported for CHAR (Hint: try using VARCHAR)")
+        raise LoadError(1220, "Multibyte character not supported for CHAR")
     if "emptyasnull" in found and not field or "blanksasnull" in found and field.isspace():
         return None
     if "trimblanks" in found:
@@ -148,7 +149,14 @@ def _compact(match):
     return part
 
 
+def _depth(field):
+    brackets = re.findall(rb"[][{}]", _JSON_PART.sub(b"", field))
+    return max(itertools.accumulate(1 if bracket in b"[{" else -1 for bracket in brackets))
+
+
 def _super(field, *_):
+    if field.count(b"[") + field.count(b"{") > 1000 and _depth(b"[]" + field) > 1000:
+        raise LoadError(1224, "Invalid SUPER: nested more than 1000 levels deep")
     try:
         json.loads(field.decode(), parse_constant=_refuse_constant, parse_int=str)
     except (ValueError, RecursionError) as error:

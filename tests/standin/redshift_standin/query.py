@@ -1,8 +1,8 @@
 """Translates a query, a DML statement or an expression, refusing what Redshift lacks."""
 
-from . import calls, datatypes, lexer, names, vocabulary
+from . import calls, datatypes, lexer, names, qualify, super_limits, vocabulary
 from .backend import literal
-from .errors import SqlError, leader_only, not_modelled, syntax, unsupported
+from .errors import SqlError, leader_only, syntax, unsupported
 from .lexer import Reader
 
 _ABSENT = (("is", "distinct", "from"), ("is", "not", "distinct", "from"), ("distinct", "on"),
@@ -11,7 +11,7 @@ _ABSENT = (("is", "distinct", "from"), ("is", "not", "distinct", "from"), ("dist
            ("as", "materialized"), ("as", "not", "materialized"), ("array", "["))
 _ABSENT_OPENERS = {words[0] for words in _ABSENT}
 _CLAUSES = ("select", "where", "group", "having", "order", "limit", "offset", "set", "values",
-            "union", "intersect", "except", "minus", "delete", "qualify")
+            "union", "intersect", "except", "minus", "delete")
 _RESERVED_IN_USE = ("partition", "timestamp", "without", "sysdate", "minus", "top")
 
 
@@ -35,7 +35,12 @@ class Query:
         return self.reads + [self.target] if self.target else self.reads
 
     def translate(self, tokens, clause=None):
-        return _Level(self, tokens, clause).translate()
+        if any(token.key == "qualify" for token in tokens):
+            return qualify.translate(self, tokens)
+        level = _Level(self, tokens, clause)
+        sql = level.translate()
+        super_limits.check(self, tokens, level.tables)
+        return sql
 
     def relation(self, parts, written):
         schema, name = ([None] + parts)[-2:]
@@ -68,7 +73,7 @@ class _Level:
 
     def __init__(self, query, tokens, clause):
         self.query, self.reader, self.clause = query, Reader(tokens), clause
-        self.out, self.cases, self.limit = [], [], ""
+        self.out, self.cases, self.tables, self.limit = [], [], [], ""
         self.expects = "table" if clause == "from" else None
         self.column = self.constant = None
 
@@ -103,14 +108,12 @@ class _Level:
             self.limit = f" LIMIT {reader.token(2).sql}"
             self.clause = key
             reader.at += 2
-        elif key == "qualify":
-            raise not_modelled("QUALIFY")
         elif key in _CLAUSES:
             self.clause = key
         elif key == "with" and reader.peek(1) != "time":
             self.clause, self.expects = key, "common table"
         elif key == "into" or key == "update" and reader.peek(1) != "set":
-            self.clause, self.expects = ("select" if self.clause == "select" else "target"), "target"
+            self.clause, self.expects = "target", "target"
         elif key == "from" and self.clause == "delete":
             self.clause, self.expects = "target", "target"
         elif (key == "join" or key == "from" and self.clause in ("select", "set")
@@ -152,10 +155,8 @@ class _Level:
         elif not written and reader.peek(1) == "(":
             self._operand()
         else:
-            while written and reader.peek() in ("temp", "temporary", "table") and (
-                    reader.peek(1) not in ("(", ".", "values", "select", "set", "where", "from")):
-                self.out.append(reader.next().sql)
             self.out.append(self.query.relation(reader.path(), written))
+            self.tables.append(self.out[-1])
             if written:
                 self._column_list()
 
@@ -163,7 +164,7 @@ class _Level:
         token = self.reader.token()
         if token.key == "::":
             return self._cast()
-        self.column, self.constant = None, token.kind in ("string", "number") or token.key == "null"
+        self.column, self.constant = None, token.is_constant
         if token.is_name:
             return self._name()
         self.reader.next()

@@ -14,21 +14,22 @@ class Session:
         self.options, self.log = options, log
         self.control = Control(options.backend, database)
         self.backend = Backend(options.backend, self.control.backend.database)
-        self.settings = Settings(self.backend)
+        self.parameters = self.control.parameters()
+        self.settings = Settings(self.backend, self.parameters)
         self.transaction = Transaction(self.backend, self.settings)
-        self.notices = []
+        self.notices, self.has_temporary_tables = [], False
         self.counters = {"pg_last_copy_count": 0, "pg_last_copy_id": -1,
                          "pg_last_unload_count": 0, "pg_last_unload_id": -1,
                          "pg_last_query_id": -1}
         self.types, self.binding = (), None
 
     def start(self, user, parameters):
-        isolation = "Serializable" if self.options.serializable else "Snapshot Isolation"
         self.own_types = results.own_types(self.backend)
         # Tables have no indexes and often no statistics, which makes nested loops quadratic.
         self.backend.run(
             "SET default_transaction_isolation = 'repeatable read'; SET enable_nestloop = off; "
-            f"SET work_mem = '64MB'; SET standin.isolation = '{isolation}'; "
+            f"SET work_mem = '64MB'; SET standin.isolation = '{self.parameters['isolation']}'; "
+            f"SET standin.collation_name = '{self.parameters['collation']}'; "
             "SELECT set_config('session_authorization', rolname, false) FROM pg_roles "
             f"WHERE rolname = {literal(user)}")
         self.settings.start(parameters)
@@ -52,7 +53,7 @@ class Session:
         return result
 
     def describe(self, text, types):
-        reader = self.read(text)
+        reader, self.types = self.read(text), types
         if reader.peek() == "show":
             return commands.run(self, reader)
         if reader.peek() not in commands.QUERIES:
@@ -66,3 +67,17 @@ class Session:
     def run_bound(self, sql):
         """Runs translated SQL with the parameters of the statement in hand."""
         return self.backend.run_bound(sql, self.types, self.binding)
+
+    def read_catalog(self, sql):
+        """Looks past the snapshot, unless only this connection could give the answer."""
+        if (self.backend.status == b"I" or self.transaction.holds_tables
+                or self.has_temporary_tables):
+            return self.run_bound(sql)
+        outside = self.control.backend
+        try:
+            outside.run(f"BEGIN; SET LOCAL search_path = {self.backend.value('SHOW search_path')}; "
+                        "SET LOCAL session_authorization = "
+                        + literal(self.backend.value("SHOW session_authorization")))
+            return outside.run_bound(sql, self.types, self.binding)
+        finally:
+            outside.run("ROLLBACK")

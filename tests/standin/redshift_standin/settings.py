@@ -43,8 +43,9 @@ def _checked(name, value):
 
 
 class Settings:
-    def __init__(self, backend):
-        self.backend, self.values, self.local = backend, dict(_DEFAULTS), {}
+    def __init__(self, backend, parameter_group):
+        self.defaults = {name: parameter_group.get(name, own) for name, own in _DEFAULTS.items()}
+        self.backend, self.values, self.local = backend, dict(self.defaults), {}
 
     @property
     def case_sensitive(self):
@@ -62,7 +63,7 @@ class Settings:
         """A value of None restores the default."""
         if name not in _DEFAULTS:
             raise _unknown(name)
-        value = _checked(name, _DEFAULTS[name] if value is None else value)
+        value = _checked(name, self.defaults[name] if value is None else value)
         if name in _FORWARDED:
             # Ahead of pg_catalog, the stand-in's operators, functions and views take its place.
             sent = f"{value}, standin, pg_catalog" if name == "search_path" else literal(value)

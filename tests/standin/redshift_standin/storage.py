@@ -52,9 +52,9 @@ class Storage:
             raise SqlError("XX000", f"Invalid S3 URL: {url}")
         if match[1] not in self.checked:
             if self.session.control.bucket_region(match[1]) not in (None, self.region):
-                raise SqlError("XX000", "S3ServiceException:The bucket you are attempting to access "
-                               "must be addressed using the specified endpoint.,Status 301,"
-                               "Error PermanentRedirect")
+                raise SqlError("XX000", "S3ServiceException:The bucket you are attempting to "
+                               "access must be addressed using the specified endpoint.,"
+                               "Status 301,Error PermanentRedirect")
             self.checked.add(match[1])
         return {"Bucket": match[1], "Key": match[2]}
 

@@ -54,7 +54,8 @@ class Column:
     def check(self):
         base = self.type.base
         if self.name in names.SYSTEM_COLUMNS:
-            raise SqlError("42701", f'column name "{self.name}" conflicts with a system column name')
+            raise SqlError("42701",
+                           f'column name "{self.name}" conflicts with a system column name')
         if (self.distkey or self.sortkey) and base in datatypes.OWN and base != "varbyte":
             raise unsupported(f'column "{self.name}" of type {base} cannot be a distkey or sortkey')
         if (base not in _ENCODABLE.get(self.encoding, (base,))

@@ -13,6 +13,7 @@ class Transaction:
     def _reset(self):
         self.status, self.implicit, self.read_only = b"I", False, False
         self.cursor, self.visible_tables, self.saved_settings = None, set(), None
+        self.holds_tables = False
 
     @property
     def open(self):

@@ -39,10 +39,11 @@ class RowWriter:
         """Passes the lines to `write`. The backend's CSV serves as it is, and feeds the others."""
         null = "\x02null" if "json" in self.found else self.found.get("null", "")
         aliases = [f"c{at}" for at in range(len(self.fields))]
-        cells = (f"coalesce({_SPELLINGS.get(field.type, '{0}::text').format(alias)}, {literal(null)})"
-                 for field, alias in zip(self.fields, aliases))
+        spelled = (_SPELLINGS.get(field.type, "{0}::text").format(alias)
+                   for field, alias in zip(self.fields, aliases))
+        cells = ", ".join(f"coalesce({cell}, {literal(null)})" for cell in spelled)
         self.backend.copy_out(
-            f"COPY (SELECT {', '.join(cells)} FROM ({self.sql}) unloaded ({', '.join(aliases)})) TO "
+            f"COPY (SELECT {cells} FROM ({self.sql}) unloaded ({', '.join(aliases)})) TO "
             f"STDOUT (FORMAT csv, NULL '\x03\x04', DELIMITER {literal(self.delimiter)})",
             lambda lines: write(self._reshape(lines, null)))
 
@@ -51,7 +52,8 @@ class RowWriter:
             if len(self.fields) > 1:
                 return lines
             return [b"\\.\n" if line == b'"\\."\n' else line for line in lines]
-        rows = csv.reader(io.StringIO(b"".join(lines).decode(), newline=""), delimiter=self.delimiter)
+        rows = csv.reader(io.StringIO(b"".join(lines).decode(), newline=""),
+                          delimiter=self.delimiter)
         if "json" in self.found:
             return [self._json_line(row or [""], null) for row in rows]
         return [self._text_line(row or [""]) for row in rows]
@@ -81,7 +83,8 @@ class RowWriter:
         listed = ", ".join(f"standin.format_type({field.type}, NULL)" for field in self.fields)
         found = []
         for field, base in zip(self.fields, self.backend.rows(f"SELECT {listed}")[0]):
-            kind, size = {"base": "character varying" if base == "text" else base}, field.modifier - 4
+            kind = {"base": "character varying" if base == "text" else base}
+            size = field.modifier - 4
             if field.type in (_CHAR, _VARCHAR) and size > 0:
                 kind["max_length"] = size
             elif field.type == _NUMERIC and size > 0:

@@ -5,6 +5,7 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA standin GRANT ALL ON TABLES TO PUBLIC;
 SET LOCAL search_path = pg_catalog, standin;
 
 CREATE TABLE standin.users (name text PRIMARY KEY, password text, failures int NOT NULL DEFAULT 0);
+CREATE TABLE standin.parameters (name text PRIMARY KEY, value text NOT NULL);
 CREATE TABLE standin.buckets (name text PRIMARY KEY, region text NOT NULL);
 CREATE TABLE standin.faults (
     pattern text NOT NULL CHECK ('' ~* pattern IS NOT NULL),
@@ -104,14 +105,27 @@ END $$ LANGUAGE plpgsql;
 
 -- Name lookup sees the newest catalog, and a query sees the snapshot's.
 CREATE FUNCTION standin.is_newer(rel text) RETURNS bool STABLE AS $$
-DECLARE
-    id oid := to_regclass(rel);
 BEGIN
-    RETURN id IS NOT NULL AND NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = id);
+    IF to_regclass(rel) IS NULL THEN
+        EXECUTE format('SELECT FROM %s LIMIT 0', rel);  -- Taking a lock refreshes the lookup.
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM pg_catalog.pg_class WHERE oid = rel::regclass);
 END $$ LANGUAGE plpgsql;
 
--- Every writer of a table updates one row, so that concurrent ones conflict.
-CREATE FUNCTION standin.claim(text) RETURNS void AS $$
-    INSERT INTO standin.writers SELECT to_regclass($1) WHERE to_regclass($1) IS NOT NULL
-    ON CONFLICT (relid) DO UPDATE SET relid = excluded.relid
-$$ LANGUAGE sql;
+CREATE FUNCTION standin.claim(rel regclass, only_adds bool) RETURNS void AS $$
+BEGIN
+    IF pg_catalog.current_setting('standin.isolation') = 'Serializable' THEN
+        -- Every writer of a table updates one row, so that concurrent ones conflict.
+        INSERT INTO standin.writers VALUES (rel) ON CONFLICT (relid) DO UPDATE SET relid = rel;
+    ELSIF only_adds THEN
+        PERFORM pg_advisory_xact_lock_shared(rel::oid::bigint);
+    ELSE
+        PERFORM pg_advisory_xact_lock(rel::oid::bigint);
+    END IF;
+END $$ LANGUAGE plpgsql;
+
+-- The body of a late-binding view.
+CREATE FUNCTION standin.run_query(text) RETURNS SETOF record STABLE SECURITY DEFINER AS $$
+BEGIN
+    RETURN QUERY EXECUTE $1;
+END $$ LANGUAGE plpgsql;

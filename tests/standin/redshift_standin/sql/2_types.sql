@@ -63,8 +63,10 @@ CALL standin.compare('standin.varbyte', 'standin.varbyte', 'bytea', 'DEFAULT');
 CALL standin.compare('standin.super', 'standin.super', 'bytea', 'DEFAULT');
 
 -- Concatenation stays VARCHAR, so that grouping its result ignores trailing blanks too.
-CALL standin.internal('concat(varchar, varchar)', 'varchar', 'textcat');
-CREATE OPERATOR standin.|| (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = standin.concat);
+CREATE DOMAIN standin.result AS varchar CONSTRAINT result CHECK (octet_length(VALUE) <= 65535);
+CREATE FUNCTION standin.concat(text, text) RETURNS varchar IMMUTABLE LANGUAGE sql
+    RETURN textcat($1, $2)::standin.result::varchar;
+CREATE OPERATOR standin.|| (LEFTARG = text, RIGHTARG = text, FUNCTION = standin.concat);
 CALL standin.internal('join_bytes(standin.varbyte, standin.varbyte)', 'standin.varbyte', 'byteacat');
 CREATE OPERATOR standin.|| (LEFTARG = standin.varbyte, RIGHTARG = standin.varbyte, FUNCTION = standin.join_bytes);
 
@@ -74,10 +76,19 @@ CREATE FUNCTION standin.eq(varchar, bigint) RETURNS bool IMMUTABLE LANGUAGE sql 
 CREATE OPERATOR standin.= (LEFTARG = bigint, RIGHTARG = varchar, FUNCTION = standin.eq);
 CREATE OPERATOR standin.= (LEFTARG = varchar, RIGHTARG = bigint, FUNCTION = standin.eq);
 
-CREATE FUNCTION standin.fail(text) RETURNS text AS $$
+-- NaN equals nothing.
+DO $$
+DECLARE
+    kind text;
 BEGIN
-    RAISE internal_error USING MESSAGE = $1;
-END $$ LANGUAGE plpgsql STABLE;
+    FOREACH kind IN ARRAY '{float4,float8}'::text[] LOOP
+        EXECUTE format($sql$
+            CREATE FUNCTION standin.eq(%1$s, %1$s) RETURNS bool IMMUTABLE LANGUAGE sql RETURN $1 = $2 AND $1 <> 'NaN';
+            CREATE FUNCTION standin.ne(%1$s, %1$s) RETURNS bool IMMUTABLE LANGUAGE sql RETURN $1 <> $2 OR $1 = 'NaN';
+            CREATE OPERATOR standin.= (LEFTARG = %1$s, RIGHTARG = %1$s, FUNCTION = standin.eq);
+            CREATE OPERATOR standin.<> (LEFTARG = %1$s, RIGHTARG = %1$s, FUNCTION = standin.ne)$sql$, kind);
+    END LOOP;
+END $$;
 
 CREATE FUNCTION standin.limited(text, what text) RETURNS varchar AS $$
 BEGIN
@@ -106,6 +117,14 @@ CREATE FUNCTION standin.as_text(standin.varbyte) RETURNS varchar STABLE LANGUAGE
     RETURN convert_from($1::bytea, 'UTF8');
 CREATE FUNCTION standin.as_text(standin.super) RETURNS varchar STABLE LANGUAGE sql
     RETURN CASE WHEN left(standin.json_text($1), 1) NOT IN ('{', '[') THEN standin.json_text($1)::json #>> '{}' END;
+
+-- Nor does a BOOLEAN become a string by assignment or concatenation.
+UPDATE pg_cast SET castcontext = 'e' WHERE castsource = 'bool'::regtype AND casttarget IN (1042, 1043);
+SET LOCAL check_function_bodies = off;
+CREATE FUNCTION standin.concat(bool, text) RETURNS varchar LANGUAGE sql AS 'SELECT standin.as_text($1)';
+CREATE FUNCTION standin.concat(text, bool) RETURNS varchar LANGUAGE sql AS 'SELECT standin.as_text($2)';
+CREATE OPERATOR standin.|| (LEFTARG = bool, RIGHTARG = text, FUNCTION = standin.concat);
+CREATE OPERATOR standin.|| (LEFTARG = text, RIGHTARG = bool, FUNCTION = standin.concat);
 
 CREATE FUNCTION standin.cut_bytes(value text, size int) RETURNS text AS $$
 DECLARE

@@ -1,7 +1,8 @@
 -- Functions that PostgreSQL lacks, or that answer differently there.
 CREATE FUNCTION standin.version() RETURNS text LANGUAGE sql RETURN
     'PostgreSQL 8.0.2 on i686-pc-linux-gnu, compiled by GCC gcc (GCC) 3.4.2 20041017 (Red Hat 3.4.2-6.fc3), Redshift 1.0.436211';
-CREATE FUNCTION standin.db_collation() RETURNS varchar LANGUAGE sql RETURN 'case_sensitive';
+CREATE FUNCTION standin.db_collation() RETURNS varchar STABLE LANGUAGE sql
+    RETURN pg_catalog.current_setting('standin.collation_name');
 CREATE FUNCTION standin.current_user_id() RETURNS int STABLE LANGUAGE sql
     RETURN (SELECT oid::int FROM pg_roles WHERE rolname = current_user);
 
@@ -105,8 +106,10 @@ CREATE FUNCTION standin.boundaries(text, timestamp) RETURNS numeric IMMUTABLE LA
                WHEN 'minute' THEN 60 WHEN 'second' THEN 1 WHEN 'millisecond' THEN 0.001 ELSE 0 END) END;
 CREATE FUNCTION standin.datediff(text, timestamp, timestamp) RETURNS int8 IMMUTABLE LANGUAGE sql
     RETURN standin.boundaries($1, $3) - standin.boundaries($1, $2);
-CREATE FUNCTION standin.datediff(text, time, time, int = 0) RETURNS int8 IMMUTABLE LANGUAGE sql
+CREATE FUNCTION standin.datediff(text, time, time) RETURNS int8 IMMUTABLE LANGUAGE sql
     RETURN standin.datediff($1, date '2000-01-01' + $2, date '2000-01-01' + $3);
+CREATE FUNCTION standin.datediff(text, text, text) RETURNS int8 STABLE LANGUAGE sql
+    RETURN standin.datediff($1, $2::timestamp, $3::timestamp);
 CREATE FUNCTION standin.date_part(text, anyelement) RETURNS float8 STABLE LANGUAGE sql AS $$
     SELECT CASE WHEN $1 IN ('millisecond', 'microsecond')
         THEN floor(pg_catalog.date_part($1, $2))::int8 % CASE $1 WHEN 'millisecond' THEN 1000 ELSE 1000000 END
@@ -130,6 +133,23 @@ CALL standin.internal('length(standin.varbyte)', 'int', 'byteaoctetlen');
 CALL standin.internal('len(standin.varbyte)', 'int', 'byteaoctetlen');
 CALL standin.internal('md5(standin.varbyte)', 'text', 'md5_bytea');
 CALL standin.internal('substring(standin.varbyte, int, int)', 'standin.varbyte', 'bytea_substr');
+
+-- GEOMETRY is held as hexadecimal EWKB. Only points can be made from text.
+CREATE FUNCTION standin.little_endian(float8) RETURNS text IMMUTABLE LANGUAGE sql RETURN (
+    SELECT string_agg(encode(substr(float8send($1), place, 1), 'hex'), '') FROM generate_series(8, 1, -1) place);
+CREATE FUNCTION standin.st_geomfromewkb(text) RETURNS standin.geometry IMMUTABLE LANGUAGE sql
+    RETURN standin.to_geometry_raw(upper($1));
+CREATE FUNCTION standin.st_geomfromewkb(standin.varbyte) RETURNS standin.geometry IMMUTABLE LANGUAGE sql
+    RETURN standin.st_geomfromewkb(standin.to_hex($1)::text);
+CREATE FUNCTION standin.st_asewkb(standin.geometry) RETURNS standin.varbyte IMMUTABLE LANGUAGE sql
+    RETURN standin.from_hex(standin.raw($1));
+CREATE FUNCTION standin.st_point(float8, float8) RETURNS standin.geometry IMMUTABLE LANGUAGE sql
+    RETURN standin.st_geomfromewkb('0101000000' || standin.little_endian($1) || standin.little_endian($2));
+CREATE FUNCTION standin.st_makepoint(float8, float8) RETURNS standin.geometry IMMUTABLE LANGUAGE sql
+    RETURN standin.st_point($1, $2);
+CREATE FUNCTION standin.st_geomfromtext(text) RETURNS standin.geometry IMMUTABLE LANGUAGE sql RETURN (
+    SELECT standin.st_point(at[0], at[1])
+    FROM CAST(replace(btrim(upper($1), 'POINT ()'), ' ', ',') AS point) at);
 
 -- SUPER and JSON
 CREATE FUNCTION standin.json_parse(text) RETURNS standin.super IMMUTABLE LANGUAGE sql
