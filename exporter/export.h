@@ -24,6 +24,9 @@ typedef struct {
 /* Describes the source and returns a TablePlan for every selected table, whatever its mode. */
 GPtrArray *export_plan_tables(Export *export, Source *source, Error *err);
 
+/* The same for tables that are already described. */
+GPtrArray *export_plan(const Source *source, const GPtrArray *tables);
+
 /*
  * Each request for new copies opens a round. A table stores the round that was current when its
  * last copy began, and compares. Safe from any thread.

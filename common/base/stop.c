@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-static atomic_bool requested;
+static atomic_bool requested, interrupted;
 static int event = -1;
 
 static void on_signal(int number)
@@ -29,7 +29,22 @@ void stop_install_handlers(void)
 
 bool stop_requested(void)
 {
-    return atomic_load(&requested);
+    return atomic_load(&requested) || atomic_load(&interrupted);
+}
+
+void stop_interrupt(void)
+{
+    atomic_store(&interrupted, true);
+    eventfd_write(event, 1);
+}
+
+void stop_resume(void)
+{
+    eventfd_t count;
+    eventfd_read(event, &count);
+    atomic_store(&interrupted, false);
+    if (atomic_load(&requested))
+        eventfd_write(event, 1);
 }
 
 int stop_fd(void)

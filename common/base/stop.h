@@ -8,6 +8,9 @@
 /* Also ignores SIGPIPE. A second signal ends the process at once. */
 void stop_install_handlers(void);
 bool stop_requested(void);
+/* Ends every thread's waits as a signal would, but only until stop_resume. */
+void stop_interrupt(void);
+void stop_resume(void);
 /* Becomes readable, and stays so, once a stop is requested; for poll(). */
 int stop_fd(void);
 /* Sleeps, or fails with ERROR_STOPPED as soon as a stop is requested. */

@@ -17,6 +17,8 @@ typedef struct {
     uint32_t type_id;
     int32_t modifier;
     bool is_money;
+    int money_scale;
+    bool is_virtual;
     char *type_parts;     /* words for the enum labels and composites inside; may be NULL */
     char *missing;        /* what rows older than the column hold; NULL for NULL */
     bool missing_differs; /* between partitions */
@@ -33,6 +35,8 @@ typedef struct {
     uint32_t filenode, toast;
     /* These change whenever, in turn, any column, the name and the place in the tree do. */
     int64_t columns_version, name_version, attachment_version;
+    int64_t publication_version; /* likewise its place in the publication; 0 if it has none */
+    bool pinned; /* listed in a publication, which keeps it from becoming unlogged */
 } Heap;
 
 typedef struct {
@@ -54,6 +58,7 @@ typedef struct {
     /* PostgreSQL's alone. */
     uint32_t id;
     bool partitioned;
+    bool owned;        /* by our role, as publishing it requires */
     GArray *heaps;     /* Heap, by id; empty on other engines */
     GArray *ancestors; /* uint32_t ids of the partitioned tables above its heaps */
 } SourceTable;
@@ -68,6 +73,11 @@ void source_table_copy_column(SourceTable *table, const SourceColumn *column);
 SourceTable *source_table_ref(const SourceTable *table);
 void source_table_unref(SourceTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SourceTable, source_table_unref)
+
+/* Appends a heap with no names yet; the caller keeps them in order. */
+Heap *source_table_add_heap(SourceTable *table, uint32_t id);
+/* The rule's query, ready to stand in brackets; the caller frees it. */
+char *source_table_query(const SourceTable *table);
 
 /* Gives the table a problem, for the caller to fill in with error_set. */
 Error *source_table_refuse(SourceTable *table);

@@ -9,6 +9,8 @@ typedef struct {
     Db *db;
     char *snapshot; /* the exported snapshot that it is in or, if joined, enters for each read */
     bool joined;
+    bool skips_queries; /* describing one would wait for its tables' locks */
+    int blocked_rounds;
     char *tag; /* the application_name of the connections that have joined it */
 } PostgresSource;
 
@@ -28,6 +30,9 @@ GPtrArray *postgres_split(Source *source, const SourceTable *table, Error *err);
 bool postgres_read(Source *source, const Selection *selection, Sink *sink, Error *err);
 /* Appends " FROM ... WHERE ...". */
 void postgres_append_from(GString *sql, const Selection *selection);
+
+/* Appends an expression whose text is the staged form of the column's value. */
+void postgres_append_staged(GString *sql, const SourceColumn *column);
 
 #define MONEY_TEXT_SIZE 32
 
