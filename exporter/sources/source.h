@@ -13,6 +13,8 @@ typedef struct {
     size_t column_count;
     const char *condition; /* further SQL that rows must satisfy; may be NULL */
     const void *piece;     /* one of what `split` returned; NULL for all of the table */
+    bool outside;          /* the rows for which `where` is false or NULL, in place of the others */
+    bool highest;          /* one row with the greatest value of the one column, or with NULL */
 } Selection;
 
 /* Takes rows, with each value as docs/formats.md stages it. */
@@ -37,6 +39,26 @@ typedef struct {
     bool (*run_hook)(Source *source, const char *key, char *const *statements, Error *err);
     void (*free)(Source *source);
 
+    /* For conditions: a column of the selected table, and one of its values, given as staged. */
+    void (*append_name)(Source *source, GString *sql, const SourceColumn *column);
+    void (*append_value)(Source *source, GString *sql, const SourceColumn *column,
+                         const char *value);
+    /*
+     * Optional; called outside a snapshot. Names the other transactions that are open and may yet
+     * write, each by a name that lasts as long as it does. Leaves NULL if the source cannot tell.
+     */
+    bool (*open_transactions)(Source *source, char ***names, Error *err);
+    /*
+     * Optional; called before the snapshot that reads the rows. For a column that the engine itself
+     * assigns, a value below which everything has committed. Leaves NULL for any other column.
+     */
+    bool (*horizon)(Source *source, const SourceColumn *column, char **value, Error *err);
+    /*
+     * Optional: has the source work out a text that changes whenever the selected rows do. Leaves
+     * NULL if it cannot. Without this operation, the rows are read to find out.
+     */
+    bool (*fingerprint)(Source *source, const Selection *selection, char **text, Error *err);
+
     /* Optional: has the source write the rows to the store itself, and adds them to the step. */
     bool (*unload)(Source *source, const Selection *selection, Store *store, StagingArea *area,
                    Step *step, Error *err);
@@ -59,6 +81,7 @@ struct Source {
     SourceKind kind;
     const char *default_schema;
     int64_t snapshot_time; /* on the source's clock; set by `begin` */
+    bool unsteady;         /* set by `begin` if it got no snapshot, so that two reads may differ */
 };
 
 Source *source_open(const Config *config, Error *err);
