@@ -8,7 +8,7 @@ import sys
 from .server import Server
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="serve", description="A strict stand-in for Redshift.")
     parser.add_argument("--port", type=int, required=True, help="port to listen on, at 127.0.0.1")
     parser.add_argument("--backend", required=True, help="URL of a PostgreSQL 15+ superuser")

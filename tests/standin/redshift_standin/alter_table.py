@@ -1,19 +1,29 @@
 """ALTER TABLE, which on Redshift does one of a few things at a time."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import create_table, datatypes, lexer, names, tables
 from .backend import Result, literal
+from .datatypes import Type
 from .errors import SqlError, unsupported
+from .lexer import Reader
+from .tables import Column
+
+if TYPE_CHECKING:
+    from .session import Session
 
 
 class _Alteration:
     """Each action reads the rest of the statement and gives the backend's statements."""
 
-    def __init__(self, session, table, reader, in_block):
+    def __init__(self, session: Session, table: str, reader: Reader, in_block: bool) -> None:
         self.session, self.table, self.reader, self.in_block = session, table, reader, in_block
         self.columns = tables.columns(session.backend, table)
         self.alter = f"ALTER TABLE {table}"
 
-    def statements(self):
+    def statements(self) -> list[str]:
         for words, action in (
                 (("add",), self._add), (("drop", "constraint"), self._drop_key),
                 (("drop",), self._drop), (("rename",), self._rename),
@@ -27,19 +37,19 @@ class _Alteration:
                 return statements
         raise self.reader.error()
 
-    def _column(self):
+    def _column(self) -> Column:
         self.reader.accept("column")
         return tables.find(self.columns, self.reader.name())
 
-    def _refuse_in_block(self, what):
+    def _refuse_in_block(self, what: str) -> None:
         if self.in_block:
             raise SqlError("25001", f"ALTER TABLE {what} cannot run inside a transaction block")
 
-    def _keys_of(self, column):
+    def _keys_of(self, column: Column) -> str:
         return (f"standin.keys WHERE relid = {literal(self.table)}::regclass "
                 f"AND {column.number} = ANY (columns)")
 
-    def _add(self):
+    def _add(self) -> list[str]:
         if self.reader.peek() in ("constraint", "unique", "primary", "foreign", "check"):
             key = create_table.read_key(self.reader)
             nullable = [name for name in key[1] if not tables.find(self.columns, name).not_null]
@@ -60,12 +70,12 @@ class _Alteration:
         return [f"{self.alter} ADD {column.definition()}",
                 tables.save_columns(self.table, [column])]
 
-    def _drop_key(self):
+    def _drop_key(self) -> list[str]:
         name = literal(self.reader.name())
         self.reader.choose("cascade", "restrict")
         return [f"SELECT standin.drop_key({literal(self.table)}, {name})"]
 
-    def _drop(self):
+    def _drop(self) -> list[str]:
         column = self._column()
         if column.distkey or column.sortkey:
             kind = "distkey" if column.distkey else "sortkey"
@@ -76,7 +86,7 @@ class _Alteration:
         return [f"{self.alter} DROP {column.quoted} {behaviour}",
                 f"DELETE FROM {self._keys_of(column)}"]
 
-    def _rename(self):
+    def _rename(self) -> list[str]:
         if self.reader.accept("to"):
             return [f"{self.alter} RENAME TO {names.quote(self.reader.name())}"]
         column = self._column()
@@ -88,10 +98,10 @@ class _Alteration:
                   for kind in column.type.checks("")),
                 *(f"{self.alter} ADD {check} NOT VALID" for check in renamed.constraints())]
 
-    def _owner(self):
+    def _owner(self) -> list[str]:
         return [f"{self.alter} OWNER TO {names.quote(self.reader.name())}"]
 
-    def _change(self):
+    def _change(self) -> list[str]:
         column = self._column()
         if self.reader.accept("encode"):
             column.encoding = create_table.read_encoding(self.reader)
@@ -107,7 +117,7 @@ class _Alteration:
                 f"ALTER {column.quoted} TYPE {wanted.sql} COLLATE {column.collation}, "
                 f"ADD {column.constraints()[0]}"]
 
-    def _resize_refusal(self, column, wanted):
+    def _resize_refusal(self, column: Column, wanted: Type) -> str | None:
         if wanted.base != "varchar" or column.type.base != "varchar":
             return "target data type is not supported: only VARCHAR can be resized"
         if wanted == column.type:
@@ -120,7 +130,7 @@ class _Alteration:
             return "it has a primary key, unique or foreign key constraint"
         return None
 
-    def _distribute(self):
+    def _distribute(self) -> list[str]:
         style, key = "key", None
         if self.reader.peek(-1) == "diststyle":
             style = self.reader.choose(*tables.DISTSTYLES) or self.reader.expect("key")
@@ -134,7 +144,7 @@ class _Alteration:
         return [tables.save_columns(self.table, self.columns),
                 tables.save_style(self.table, tables.DISTSTYLES[style])]
 
-    def _sort(self):
+    def _sort(self) -> list[str]:
         listed = [] if self.reader.choose("auto", "none") else self.reader.name_list()
         order = [tables.find(self.columns, name) for name in listed]
         for column in self.columns:
@@ -142,7 +152,7 @@ class _Alteration:
             column.check()
         return [tables.save_columns(self.table, self.columns)]
 
-    def _append(self):
+    def _append(self) -> list[str]:
         source, backend = lexer.qualified(self.reader.path()), self.session.backend
         self._refuse_in_block("APPEND")
         if backend.value("SELECT 1 FROM pg_catalog.pg_class WHERE relpersistence = 't' AND oid IN "
@@ -157,7 +167,7 @@ class _Alteration:
         return [f"INSERT INTO {self.table} SELECT {listed} FROM {source}", f"TRUNCATE {source}"]
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     """`reader` stands after ALTER TABLE."""
     table, in_block = lexer.qualified(reader.path()), session.transaction.open
     with session.transaction.atomic():

@@ -1,8 +1,12 @@
 """A connection to the real PostgreSQL. libpq logs in; after that the protocol is spoken here."""
 
+from __future__ import annotations
+
 import os
 import socket
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from psycopg import pq
 from psycopg.conninfo import make_conninfo
@@ -22,14 +26,14 @@ class Result:
     parameters: tuple = ()
 
 
-def literal(value):
+def literal(value: Any) -> str:
     if value is None:
         return "NULL"
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
 class Backend:
-    def __init__(self, url, database=None):
+    def __init__(self, url: str, database: str | None = None) -> None:
         info = make_conninfo(url, dbname=database, sslmode="disable", gssencmode="disable",
                              client_encoding="UTF8", options=_OPTIONS)
         self.libpq = pq.PGconn.connect(info.encode())
@@ -42,24 +46,24 @@ class Backend:
         self.channel = wire.Channel(sock)
         self.status = b"I"
 
-    def close(self):
+    def close(self) -> None:
         self.libpq.finish()
         self.channel.close()
 
-    def run(self, sql):
+    def run(self, sql: str) -> Result:
         """Runs one or more statements, and gives the last one's result."""
         self.channel.send(b"Q", wire.string(sql))
         return self._collect()
 
-    def rows(self, sql):
+    def rows(self, sql: str) -> list[list[str | None]]:
         return [[cell if cell is None else cell.decode() for cell in wire.decode_row(row)]
                 for row in self.run(sql).rows]
 
-    def value(self, sql):
+    def value(self, sql: str) -> str | None:
         rows = self.rows(sql)
         return rows[0][0] if rows else None
 
-    def run_bound(self, sql, types, binding):
+    def run_bound(self, sql: str, types: tuple[int, ...], binding: bytes | None) -> Result:
         self.channel.send(b"P", b"\0" + wire.string(sql) + wire.array("I", types))
         self.channel.send(b"B", b"\0\0" + (binding or _NO_PARAMETERS))
         self.channel.send(b"D", b"P\0")
@@ -67,13 +71,13 @@ class Backend:
         self.channel.send(b"S")
         return self._collect()
 
-    def describe(self, sql, types=()):
+    def describe(self, sql: str, types: tuple[int, ...] = ()) -> Result:
         self.channel.send(b"P", b"\0" + wire.string(sql) + wire.array("I", types))
         self.channel.send(b"D", b"S\0")
         self.channel.send(b"S")
         return self._collect()
 
-    def copy_in(self, sql, chunks):
+    def copy_in(self, sql: str, chunks: Iterable) -> Result:
         self.channel.send(b"Q", wire.string(sql))
         self.channel.flush()
         first = self.channel.receive()
@@ -93,7 +97,7 @@ class Backend:
         self.channel.send(b"c")
         return self._collect()
 
-    def copy_out(self, sql, consume):
+    def copy_out(self, sql: str, consume: Callable) -> None:
         """Passes the lines to `consume`, some at a time."""
         self.channel.send(b"Q", wire.string(sql))
         self.channel.flush()
@@ -112,7 +116,7 @@ class Backend:
         finally:
             self._collect(message)
 
-    def _collect(self, message=None):
+    def _collect(self, message: tuple | None = None) -> Result:
         self.channel.flush()
         result, current, failure = Result(), Result(), None
         while True:

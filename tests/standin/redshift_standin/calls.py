@@ -1,9 +1,18 @@
 """Function calls: which exist, and the backend's spelling of those that differ."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 from . import datatypes, vocabulary
 from .backend import literal
+from .datatypes import Type
 from .errors import SqlError, not_modelled, syntax
-from .lexer import Reader, split_list
+from .lexer import Reader, Token, split_list
+
+if TYPE_CHECKING:
+    from .query import Query
 
 _UNITS = {alias: unit for unit, aliases in {
     "year": "y yr yrs years", "quarter": "qtr qtrs quarters", "month": "mon mons months",
@@ -17,13 +26,13 @@ _ARITY = {"concat": (2,), "nvl2": (3,), "dateadd": (3,), "datediff": (3,), "date
 _RENAMED = {"nvl": "coalesce", "isnull": "coalesce", "date": "date"}
 
 
-def cast(query, operand, target, constant):
+def cast(query: Query, operand: str, target: Type, constant: bool) -> str:
     if target.base.startswith('"'):
         query.leader_features.append(f"Type {target.base}")
     return datatypes.cast(operand, target, constant)
 
 
-def _cast_tokens(query, value, type_tokens):
+def _cast_tokens(query: Query, value: list[Token], type_tokens: list[Token]) -> str:
     reader = Reader(type_tokens)
     target = datatypes.read(reader, in_cast=True)
     reader.finish()
@@ -31,41 +40,41 @@ def _cast_tokens(query, value, type_tokens):
     return cast(query, query.translate(value), target, constant)
 
 
-def _cast(query, tokens, _):
+def _cast(query: Query, tokens: list[Token], _: object) -> str:
     reader = Reader(tokens)
     value = reader.until("as")
     reader.expect("as")
     return _cast_tokens(query, value, reader.rest())
 
 
-def _convert(query, tokens, _):
+def _convert(query: Query, tokens: list[Token], _: object) -> str:
     type_tokens, value = split_list(tokens)
     return _cast_tokens(query, value, type_tokens)
 
 
-def _arguments(query, tokens):
+def _arguments(query: Query, tokens: list[Token]) -> list[str]:
     return [query.translate(part) for part in split_list(tokens)]
 
 
-def _with_unit(name):
-    def call(query, tokens, _):
+def _with_unit(name: str) -> Callable:
+    def call(query: Query, tokens: list[Token], _: object) -> str:
         unit = tokens[0].value.lower()
         arguments = [literal(_UNITS.get(unit, unit))] + _arguments(query, tokens[2:])
         return f"standin.{name}({', '.join(arguments)})"
     return call
 
 
-def _extract(query, tokens, reader):
+def _extract(query: Query, tokens: list[Token], reader: Reader) -> str:
     if len(tokens) < 3 or tokens[1].key != "from":
         raise syntax(")")
     return _with_unit("extract_part")(query, tokens, reader)
 
 
-def _nvl2(query, tokens, _):
+def _nvl2(query: Query, tokens: list[Token], _: object) -> str:
     return "CASE WHEN ({}) IS NOT NULL THEN {} ELSE {} END".format(*_arguments(query, tokens))
 
 
-def _decode(query, tokens, _):
+def _decode(query: Query, tokens: list[Token], _: object) -> str:
     value, *rest = _arguments(query, tokens)
     if len(rest) < 2:
         raise _missing("decode")
@@ -74,7 +83,7 @@ def _decode(query, tokens, _):
     return f"CASE {arms} ELSE {rest[-1] if len(rest) % 2 else 'NULL'} END"
 
 
-def _listagg(query, tokens, reader):
+def _listagg(query: Query, tokens: list[Token], reader: Reader) -> str:
     distinct = "DISTINCT" if tokens[0].key == "distinct" else ""
     value, separator = (_arguments(query, tokens[bool(distinct):]) + ["''"])[:2]
     order = query.translate(reader.take("group")) if reader.accept("within", "group") else ""
@@ -82,11 +91,11 @@ def _listagg(query, tokens, reader):
     return f"standin.listagg({distinct} {value}, {separator} {order})"
 
 
-def _median(query, tokens, _):
+def _median(query: Query, tokens: list[Token], _: object) -> str:
     return f"percentile_cont(0.5) WITHIN GROUP (ORDER BY {query.translate(tokens)})"
 
 
-def _collate(query, tokens, _):
+def _collate(query: Query, tokens: list[Token], _: object) -> str:
     value, name = split_list(tokens)
     return f"({query.translate(value)} COLLATE {datatypes.collation(name[0].value.lower())})"
 
@@ -99,12 +108,12 @@ _SPECIAL = {
 }
 
 
-def _missing(name):
+def _missing(name: str) -> SqlError:
     return SqlError("42883", f"function {name} does not exist",
                     hint="No function matches the given name and argument types.")
 
 
-def translate(query, name, reader):
+def translate(query: Query, name: str, reader: Reader) -> str:
     """Reads the arguments, and any WITHIN GROUP and OVER, that follow the function's name."""
     tokens = reader.take("group")
     if name in _ARITY and (not tokens or len(split_list(tokens)) not in _ARITY[name]):

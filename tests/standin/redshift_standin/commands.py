@@ -1,15 +1,23 @@
 """Dispatches a statement by its first word, and runs the small commands."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import alter_table, create_table, dml, lexer, load, names, results, show, unload
-from .backend import Result, literal
+from .backend import Backend, Result, literal
 from .errors import SqlError, not_modelled, syntax, unsupported
+from .lexer import Reader
 from .query import Query
+
+if TYPE_CHECKING:
+    from .session import Session
 
 ENDINGS = ("commit", "end", "rollback", "abort")
 QUERIES = ("select", "with", "insert", "update", "delete", "merge", "(")
 
 
-def _transaction_modes(session, reader):
+def _transaction_modes(session: Session, reader: Reader) -> None:
     while reader.more():
         if reader.accept("read", "only"):
             session.transaction.read_only = True
@@ -21,7 +29,7 @@ def _transaction_modes(session, reader):
             reader.expect("read", "write")
 
 
-def _begin(session, reader):
+def _begin(session: Session, reader: Reader) -> Result:
     reader.next()
     reader.choose("work", "transaction")
     _transaction_modes(session, reader)
@@ -29,14 +37,14 @@ def _begin(session, reader):
     return Result("BEGIN")
 
 
-def _end(session, reader):
+def _end(session: Session, reader: Reader) -> Result:
     commit = reader.next().key in ("commit", "end")
     reader.choose("work", "transaction")
     reader.finish()
     return Result(session.transaction.end(commit))
 
 
-def _set(session, reader):
+def _set(session: Session, reader: Reader) -> Result:
     reader.next()
     local = reader.choose("session", "local") == "local"
     if reader.accept("transaction") or reader.accept("characteristics", "as", "transaction"):
@@ -61,7 +69,7 @@ def _set(session, reader):
     return Result("SET")
 
 
-def _reset(session, reader):
+def _reset(session: Session, reader: Reader) -> Result:
     reader.next()
     if reader.peek() == "session":
         return _pass_on(session, reader)
@@ -73,7 +81,7 @@ def _reset(session, reader):
     return Result("RESET")
 
 
-def _lock(session, reader):
+def _lock(session: Session, reader: Reader) -> Result:
     reader.next()
     reader.accept("table")
     listed = [lexer.qualified(reader.path())]
@@ -84,7 +92,7 @@ def _lock(session, reader):
         return session.backend.run(f"LOCK {', '.join(listed)}")
 
 
-def _truncate(session, reader):
+def _truncate(session: Session, reader: Reader) -> Result:
     reader.next()
     reader.accept("table")
     table, transaction = lexer.qualified(reader.path()), session.transaction
@@ -98,12 +106,12 @@ def _truncate(session, reader):
     return Result("TRUNCATE TABLE and COMMIT TRANSACTION")
 
 
-def _pass_on(session, reader):
+def _pass_on(session: Session, reader: Reader) -> Result:
     session.transaction.engage()
     return session.backend.run(lexer.render(reader.tokens))
 
 
-def _create_view(session, reader):
+def _create_view(session: Session, reader: Reader) -> Result:
     head = reader.until("as")
     reader.expect("as")
     body = reader.rest()
@@ -116,13 +124,13 @@ def _create_view(session, reader):
         return session.backend.run(f"CREATE {lexer.render(head)} AS {sql}")
 
 
-def _bind_late(backend, sql):
+def _bind_late(backend: Backend, sql: str) -> str:
     columns = (f"{names.quote(field.name)} {backend.value(f'SELECT {field.type}::regtype')}"
                for field in backend.describe(sql).fields)
     return f"SELECT * FROM standin.run_query({literal(sql)}) AS late ({', '.join(columns)})"
 
 
-def _select(session, reader):
+def _select(session: Session, reader: Reader) -> Result:
     """SELECT INTO is CREATE TABLE AS."""
     items = reader.until("into")
     if not reader.accept("into"):
@@ -133,7 +141,7 @@ def _select(session, reader):
     return run(session, lexer.Reader(session.read(head).tokens + items + reader.rest()))
 
 
-def _create_user(session, reader):
+def _create_user(session: Session, reader: Reader) -> Result:
     name = reader.name()
     reader.until("password")
     reader.expect("password")
@@ -146,7 +154,7 @@ def _create_user(session, reader):
     return Result("CREATE USER")
 
 
-def _create(session, reader):
+def _create(session: Session, reader: Reader) -> Result:
     reader.next()
     if reader.peek() in ("table", "temp", "temporary", "local"):
         return create_table.run(session, reader)
@@ -159,17 +167,17 @@ def _create(session, reader):
     return _manage(session, reader)
 
 
-def _alter(session, reader):
+def _alter(session: Session, reader: Reader) -> Result:
     reader.next()
     return alter_table.run(session, reader) if reader.accept("table") else _manage(session, reader)
 
 
-def _drop(session, reader):
+def _drop(session: Session, reader: Reader) -> Result:
     reader.next()
     return (_pass_on if reader.peek() in ("table", "view") else _manage)(session, reader)
 
 
-def _manage(session, reader):
+def _manage(session: Session, reader: Reader) -> Result:
     kind = reader.peek()
     if kind in ("function", "procedure", "materialized", "external", "or"):
         raise not_modelled("functions, procedures, materialized views or external tables")
@@ -180,7 +188,7 @@ def _manage(session, reader):
     return _pass_on(session, reader)
 
 
-def _analyze(session, reader):
+def _analyze(session: Session, reader: Reader) -> Result:
     reader.next()
     reader.accept("verbose")
     session.transaction.engage()
@@ -189,12 +197,12 @@ def _analyze(session, reader):
     return Result("ANALYZE")
 
 
-def _vacuum(session, _):
+def _vacuum(session: Session, _: object) -> Result:
     session.transaction.refuse_inside("VACUUM")
     return Result("VACUUM")
 
 
-def _declare(session, reader):
+def _declare(session: Session, reader: Reader) -> Result:
     reader.next()
     name, transaction = reader.name(), session.transaction
     reader.expect("cursor", "for")
@@ -208,13 +216,13 @@ def _declare(session, reader):
     return result
 
 
-def _fetch(session, reader):
+def _fetch(session: Session, reader: Reader) -> Result:
     if reader.peek() == "close":
         session.transaction.cursor = None
     return results.present(session, session.run_bound(lexer.render(reader.tokens)))
 
 
-def _explain(session, reader):
+def _explain(session: Session, reader: Reader) -> Result:
     reader.next()
     reader.accept("verbose")
     if reader.peek() not in QUERIES:
@@ -233,7 +241,7 @@ _COMMANDS = {
 }
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     if reader.peek() not in _COMMANDS:
         raise reader.error()
     if reader.peek() not in QUERIES + ("declare", "explain") and session.types:

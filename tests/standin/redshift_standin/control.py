@@ -11,7 +11,7 @@ _INSTALLED = "SELECT oid FROM pg_namespace WHERE nspname = 'standin'"
 
 
 class Control:
-    def __init__(self, url, database):
+    def __init__(self, url: str, database: str) -> None:
         try:
             self.backend = Backend(url, database)
         except SqlError as error:
@@ -21,31 +21,31 @@ class Control:
         if not self.backend.value(_INSTALLED):
             self._install()
 
-    def _install(self):
+    def _install(self) -> None:
         self.backend.run("BEGIN; SELECT pg_advisory_xact_lock(5439)")
         if not self.backend.value(_INSTALLED):
             self.backend.run("\n".join(script.read_text() for script in _SCRIPTS))
         self.backend.run("COMMIT")
 
-    def parameters(self):
+    def parameters(self) -> dict:
         return {"isolation": "Snapshot Isolation", "collation": "case_sensitive",
                 **dict(self.backend.rows("SELECT name, value FROM standin.parameters"))}
 
-    def account(self, user):
+    def account(self, user: str) -> tuple:
         rows = self.backend.rows(
             f"SELECT password, failures FROM standin.users WHERE name = {literal(user)}")
         return (rows[0][0], int(rows[0][1])) if rows else (None, 0)
 
-    def count_login(self, user, right):
+    def count_login(self, user: str, right: bool) -> None:
         self.backend.run(
             f"INSERT INTO standin.users AS u VALUES ({literal(user)}, NULL, 1) ON CONFLICT (name) "
             f"DO UPDATE SET failures = {'0' if right else 'u.failures + 1'}")
 
-    def bucket_region(self, bucket):
+    def bucket_region(self, bucket: str) -> str | None:
         return self.backend.value(
             f"SELECT region FROM standin.buckets WHERE name = {literal(bucket)}")
 
-    def inject_fault(self, statement):
+    def inject_fault(self, statement: str) -> bool:
         """Acts on a fault that is due. True means: run the statement, then drop the client."""
         rows = self.backend.rows(f"SELECT * FROM standin.take_fault({literal(statement[:8000])})")
         for action, code, message, detail, seconds in rows:

@@ -1,5 +1,9 @@
 """CREATE TABLE, with columns, LIKE or AS. Keys are recorded and never enforced."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import datatypes, dml, lexer, names, tables
 from .backend import Result, literal
 from .errors import SqlError, unsupported
@@ -7,24 +11,27 @@ from .lexer import Reader
 from .query import Query
 from .tables import Column
 
+if TYPE_CHECKING:
+    from .session import Session
+
 _ATTRIBUTES = ("not", "null", "encode", "distkey", "sortkey", "primary", "unique", "references",
                "collate", "identity", "generated", "constraint", "check", "default")
 _FIXED_WIDTHS = {"int2": 2, "int4": 4, "float4": 4, "date": 4, "bool": 1}
 
 
-def read_encoding(reader):
+def read_encoding(reader: Reader) -> str:
     encoding = reader.choose(*tables.ENCODINGS)
     if not encoding:
         raise reader.error()
     return encoding
 
 
-def _reference(reader):
+def _reference(reader: Reader) -> str:
     text = f" REFERENCES {'.'.join(reader.path())}"
     return text + (f"({', '.join(reader.name_list())})" if reader.peek() == "(" else "")
 
 
-def read_key(reader):
+def read_key(reader: Reader) -> tuple:
     """A table constraint, as the arguments of `tables.save_key`."""
     name = reader.name() if reader.accept("constraint") else None
     if reader.accept("unique"):
@@ -37,7 +44,7 @@ def read_key(reader):
     return "f", key_columns, name, _reference(reader)
 
 
-def _identity(reader, column, by_default):
+def _identity(reader: Reader, column: Column, by_default: bool) -> None:
     seed, step = 1, 1
     if reader.peek() == "(":
         seed, step = (int("".join(token.sql for token in part))
@@ -50,7 +57,7 @@ def _identity(reader, column, by_default):
                         f"({'MINVALUE' if step > 0 else 'MAXVALUE'} {seed} INCREMENT {step})")
 
 
-def read_column(session, reader, keys):
+def read_column(session: Session, reader: Reader, keys: list[tuple]) -> Column:
     column = Column(reader.name(), datatypes.read(reader),
                     collation=datatypes.collation(session.parameters["collation"]))
     while reader.more():
@@ -84,12 +91,12 @@ def read_column(session, reader, keys):
 
 
 class _Definition:
-    def __init__(self, session):
+    def __init__(self, session: Session) -> None:
         self.session, self.columns, self.keys = session, [], []
         self.style = self.inherited_style = self.distkey = None
         self.sortkey, self.interleaved = [], False
 
-    def read_element(self, reader):
+    def read_element(self, reader: Reader) -> None:
         if reader.accept("like"):
             self._like(lexer.qualified(reader.path()), reader)
         elif reader.peek() in ("constraint", "unique", "primary", "foreign", "check"):
@@ -98,7 +105,7 @@ class _Definition:
             self.columns.append(read_column(self.session, reader, self.keys))
         reader.finish()
 
-    def _like(self, parent, reader):
+    def _like(self, parent: str, reader: Reader) -> None:
         defaults = reader.accept("including", "defaults")
         reader.accept("excluding", "defaults")
         for column in tables.columns(self.session.backend, parent):
@@ -107,7 +114,7 @@ class _Definition:
         self.inherited_style = self.session.backend.value(
             f"SELECT style FROM standin.styles WHERE relid = {literal(parent)}::regclass")
 
-    def read_attributes(self, reader):
+    def read_attributes(self, reader: Reader) -> None:
         while reader.more() and reader.peek() != "as":
             if reader.accept("diststyle"):
                 self.style = reader.choose(*tables.DISTSTYLES) or reader.expect("key")
@@ -122,7 +129,7 @@ class _Definition:
                 reader.expect("sortkey")
                 self.sortkey = reader.name_list()
 
-    def settle(self):
+    def settle(self) -> int:
         """Applies the table's attributes to its columns, and gives its distribution style."""
         if self.distkey:
             tables.find(self.columns, self.distkey).distkey = True
@@ -140,7 +147,7 @@ class _Definition:
             return int(self.inherited_style)
         return tables.DISTSTYLES[self.style or ("key" if keyed else "auto")]
 
-    def _check(self):
+    def _check(self) -> None:
         for column in self.columns:
             column.check()
         if sum(column.sortkey == 1 for column in self.columns) > 1:
@@ -151,13 +158,13 @@ class _Definition:
         if width > 65535:
             raise SqlError("54000", "The combined length of fixed-width columns exceeds 65535")
 
-    def records(self, table):
+    def records(self, table: str) -> list[str]:
         style = self.settle()
         return [tables.save_columns(table, self.columns), tables.save_style(table, style),
                 *(tables.save_key(table, *key) for key in self.keys)]
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     """`reader` stands after CREATE."""
     reader.accept("local")
     temporary = bool(reader.choose("temp", "temporary"))
@@ -190,7 +197,8 @@ def run(session, reader):
     return Result("CREATE TABLE")
 
 
-def _create_as(session, reader, table, elements, definition):
+def _create_as(session: Session, reader: Reader, table: str, elements: list[Token] | None,
+               definition: _Definition) -> Result:
     reader.expect("as")
     tokens, backend = reader.rest(), session.backend
     if [token.key for token in tokens[-2:]] in (["no", "data"], ["with", "data"]):

@@ -1,9 +1,11 @@
 """Redshift's types: their spellings and limits, and how the backend holds each."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 from .errors import SqlError, not_modelled, syntax, unsupported
-from .lexer import split_list
+from .lexer import Reader, split_list
 
 _SPELLINGS = {
     "int2": "smallint,int2", "int4": "integer,int,int4", "int8": "bigint,int8",
@@ -31,16 +33,16 @@ class Type(NamedTuple):
     scale: int = None
 
     @property
-    def sql(self):
+    def sql(self) -> str:
         name = "standin." + self.base if self.base in OWN else self.base
         sizes = ",".join(str(number) for number in self[1:] if number is not None)
         return f"{name}({sizes})" if sizes else name
 
     @property
-    def is_string(self):
+    def is_string(self) -> bool:
         return self.base in ("varchar", "char")
 
-    def checks(self, column):
+    def checks(self, column: str) -> dict:
         """What the backend must enforce beyond its own type, by the kind of error."""
         if self.base in ("varchar", "varbyte") and self.size:
             return {"length": f"octet_length({column}) <= {self.size}"}
@@ -57,20 +59,20 @@ class Type(NamedTuple):
         return {}
 
     @property
-    def default_encoding(self):
+    def default_encoding(self) -> str:
         if self.base in ("bool", "float4", "float8", "geometry", "geography", "hllsketch"):
             return "raw"
         return {"varchar": "lzo", "char": "lzo", "varbyte": "lzo", "super": "zstd"}.get(
             self.base, "az64")
 
 
-def collation(name):
+def collation(name: str) -> str:
     if name not in ("case_sensitive", "cs", "case_insensitive", "ci"):
         raise syntax(name)
     return '"C"' if name in ("case_sensitive", "cs") else "standin.case_insensitive"
 
 
-def _modifiers(reader, largest):
+def _modifiers(reader: Reader, largest: int | None) -> list[int]:
     if reader.peek() != "(":
         return []
     found = []
@@ -81,7 +83,7 @@ def _modifiers(reader, largest):
     return found
 
 
-def _numeric(precision=18, scale=0):
+def _numeric(precision: int = 18, scale: int = 0) -> Type:
     if not 1 <= precision <= 38:
         raise SqlError("22023", f"DECIMAL precision {precision} must be between 1 and 38")
     if scale > min(precision, 37):
@@ -89,7 +91,7 @@ def _numeric(precision=18, scale=0):
     return Type("numeric", precision, scale)
 
 
-def read(reader, in_cast=False):
+def read(reader: Reader, in_cast: bool = False) -> Type:
     base = next((base for words, base in _WORDS if reader.accept(*words)), None)
     if base is None:
         name = reader.next().value
@@ -117,7 +119,7 @@ def read(reader, in_cast=False):
     return Type(base)
 
 
-def from_catalog(name, modifier):
+def from_catalog(name: str, modifier: int) -> Type:
     """The type of a backend column, from pg_type.typname and atttypmod."""
     if name in ("varchar", "bpchar", "text"):
         return Type("char" if name == "bpchar" and modifier > 0 else "varchar",
@@ -133,7 +135,7 @@ def from_catalog(name, modifier):
     raise not_modelled(f"columns of type {name}")
 
 
-def cast(operand, target, constant):
+def cast(operand: str, target: Type, constant: bool) -> str:
     """An explicit cast: strings are cut by bytes, and columns' decimals are not rounded."""
     if target.is_string:
         text = f"standin.as_text({operand})"

@@ -1,15 +1,22 @@
 """SELECT, INSERT, UPDATE, DELETE and MERGE: their permitted shapes, and their isolation."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from . import lexer, results, tables
 from .backend import Result, literal
 from .errors import SqlError, unsupported
-from .lexer import Reader
+from .lexer import Reader, Token
 from .query import Query
 
+if TYPE_CHECKING:
+    from .session import Session
 
-def enter(session, read):
+
+def enter(session: Session, read: list[str]) -> None:
     """Joins the transaction, and applies the rules on tables that its snapshot meets."""
     transaction = session.transaction
     transaction.engage()
@@ -21,14 +28,14 @@ def enter(session, read):
 
 
 @contextmanager
-def writing(session, table, only_adds):
+def writing(session: Session, table: str, only_adds: bool) -> Iterator[None]:
     """Writers of a table wait for one another, unless all only add rows."""
     with session.transaction.atomic():
         session.backend.run(f"SELECT standin.claim({literal(table)}, {only_adds})")
         yield
 
 
-def _check_delete(reader):
+def _check_delete(reader: Reader) -> None:
     reader.expect("delete")
     if not reader.accept("from"):
         reader.tokens.insert(reader.at, lexer.Token("word", "from", "from", "from"))
@@ -38,14 +45,14 @@ def _check_delete(reader):
         raise reader.error()
 
 
-def _check_update(reader):
+def _check_update(reader: Reader) -> None:
     reader.until("from")
     for token in reader.until("where"):
         if token.key in ("left", "right", "full"):
             raise unsupported("Target table must be part of an equijoin predicate")
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     tokens = reader.tokens
     if reader.peek() == "with":
         reader.until("select", "insert", "update", "delete", "merge")
@@ -66,7 +73,7 @@ def run(session, reader):
     return results.present(session, run_bound(query.sql))
 
 
-def _check_when_clauses(reader):
+def _check_when_clauses(reader: Reader) -> None:
     reader.expect("when", "matched", "then")
     if not reader.accept("delete"):
         reader.expect("update", "set")
@@ -79,7 +86,7 @@ def _check_when_clauses(reader):
     reader.finish()
 
 
-def _until_when(reader):
+def _until_when(reader: Reader) -> list[Token]:
     start = reader.at
     while reader.until("when", "remove") is not None and reader.more():
         if reader.peek(1) in ("matched", "duplicates") or reader.peek(2) == "matched":
@@ -88,7 +95,7 @@ def _until_when(reader):
     return reader.tokens[start:reader.at]
 
 
-def merge(session, reader):
+def merge(session: Session, reader: Reader) -> Result:
     reader.expect("merge", "into")
     target = lexer.qualified(reader.path())
     reader.expect("using")
@@ -108,7 +115,7 @@ def merge(session, reader):
     return run(session, Reader(reader.tokens))
 
 
-def _remove_duplicates(session, target, select, condition):
+def _remove_duplicates(session: Session, target: str, select: str, condition: str) -> Result:
     backend, source = session.backend, select.removeprefix("select * from")
     if len(backend.describe(select).fields) != len(tables.columns(backend, target)):
         raise unsupported("Source and target must have the same number of columns")

@@ -1,10 +1,13 @@
 """SQL errors, and Redshift's wording for those that the backend raises."""
 
+from __future__ import annotations
+
 import re
 
 
 class SqlError(Exception):
-    def __init__(self, code, message, detail=None, hint=None, fields=None):
+    def __init__(self, code: str, message: str, detail: str | None = None, hint: str | None = None,
+                 fields: dict | None = None) -> None:
         super().__init__(message)
         self.code, self.message, self.detail, self.hint = code, message, detail, hint
         self.fields = fields or {}
@@ -14,25 +17,25 @@ class Disconnect(Exception):
     """The client's connection must end now."""
 
 
-def syntax(near=None):
+def syntax(near: str | None = None) -> SqlError:
     where = f'at or near "{near}"' if near else "at end of input"
     return SqlError("42601", f"syntax error {where}")
 
 
-def unsupported(message):
+def unsupported(message: str) -> SqlError:
     return SqlError("0A000", message)
 
 
-def not_modelled(what):
+def not_modelled(what: str) -> SqlError:
     return SqlError("0A000", f"the stand-in does not model {what}")
 
 
-def leader_only(what):
+def leader_only(what: str) -> SqlError:
     return SqlError("0A000", "Specified types or functions (one per INFO message) not supported "
                     "on Redshift tables.", f"{what} is not supported.")
 
 
-def isolation_violation():
+def isolation_violation() -> SqlError:
     return SqlError("XX000", "1023", "Serializable isolation violation on table - 100000, "
                     "transactions forming the cycle are: 1001, 1002")
 
@@ -47,7 +50,7 @@ _CHECKS = {
 _REFUSED_CAST = re.compile(r"function standin\.as_(\w+)\((.*)\) is not unique")
 
 
-def from_backend(fields):
+def from_backend(fields: dict) -> SqlError:
     code, message = fields.get("C", "XX000"), fields.get("M", "")
     if code == "40001":
         return isolation_violation()

@@ -1,5 +1,7 @@
 """Redshift's lexical rules. A statement becomes a tree of tokens, nested by brackets."""
 
+from __future__ import annotations
+
 import re
 
 from . import names
@@ -25,22 +27,23 @@ class Token:
 
     __slots__ = ("kind", "sql", "value", "key", "items")
 
-    def __init__(self, kind, sql, value=None, key=None, items=None):
+    def __init__(self, kind: str, sql: str, value: str | None = None, key: str | None = None,
+                 items: list | None = None) -> None:
         self.kind, self.sql, self.value, self.key, self.items = kind, sql, value, key, items
 
     @property
-    def is_name(self):
+    def is_name(self) -> bool:
         return self.kind in ("word", "quoted")
 
     @property
-    def is_constant(self):
+    def is_constant(self) -> bool:
         return self.kind in ("string", "number", "parameter") or self.key == "null"
 
 
 END = Token("end", "")
 
 
-def split(text):
+def split(text: str) -> list[str]:
     """The statements of a query string."""
     try:
         size = len(text.encode())
@@ -60,7 +63,7 @@ def split(text):
     return statements
 
 
-def _unescape(match):
+def _unescape(match: re.Match) -> bytes:
     if match[1] is None:
         return b"'"
     if match[1][0] in b"01234567":
@@ -68,7 +71,7 @@ def _unescape(match):
     return _CONTROLS.get(match[1], match[1])
 
 
-def _token(match, case_sensitive):
+def _token(match: re.Match, case_sensitive: bool) -> Token:
     kind, text = match.lastgroup, match[0]
     if kind == "string":
         value = _ESCAPE.sub(_unescape, text[1:-1].encode()).decode(errors="surrogateescape")
@@ -89,7 +92,7 @@ def _token(match, case_sensitive):
     return Token(kind, text, text, text if kind == "symbol" else None)
 
 
-def parse(text, case_sensitive):
+def parse(text: str, case_sensitive: bool) -> list[Token]:
     stack = [Token("group", "", items=[])]
     for match in _TOKEN.finditer(text):
         if match.lastgroup == "space":
@@ -110,12 +113,12 @@ def parse(text, case_sensitive):
     return stack[0].items
 
 
-def render(tokens):
+def render(tokens: list[Token]) -> str:
     return " ".join(token.sql if token.items is None else f"({render(token.items)})"
                     for token in tokens)
 
 
-def split_list(tokens):
+def split_list(tokens: list[Token]) -> list[list[Token]]:
     parts = [[]]
     for token in tokens:
         if token.key == ",":
@@ -125,60 +128,60 @@ def split_list(tokens):
     return parts
 
 
-def qualified(parts):
+def qualified(parts: list[str]) -> str:
     return ".".join(names.quote(part) for part in parts[-2:])
 
 
 class Reader:
     """A position in one level of the tree."""
 
-    def __init__(self, tokens):
+    def __init__(self, tokens: list[Token]) -> None:
         self.tokens, self.at = tokens, 0
 
-    def token(self, ahead=0):
+    def token(self, ahead: int = 0) -> Token:
         at = self.at + ahead
         return self.tokens[at] if 0 <= at < len(self.tokens) else END
 
-    def peek(self, ahead=0):
+    def peek(self, ahead: int = 0) -> str | None:
         return self.token(ahead).key
 
-    def more(self):
+    def more(self) -> bool:
         return self.at < len(self.tokens)
 
-    def error(self):
+    def error(self) -> SqlError:
         return syntax(self.token().sql)
 
-    def next(self):
+    def next(self) -> Token:
         if not self.more():
             raise self.error()
         self.at += 1
         return self.tokens[self.at - 1]
 
-    def accept(self, *keys):
+    def accept(self, *keys: str) -> bool:
         found = all(self.peek(ahead) == key for ahead, key in enumerate(keys))
         self.at += len(keys) if found else 0
         return found
 
-    def choose(self, *keys):
+    def choose(self, *keys: str) -> str | None:
         return self.next().key if self.peek() in keys else None
 
-    def expect(self, *keys):
+    def expect(self, *keys: str) -> None:
         for key in keys:
             if not self.accept(key):
                 raise self.error()
 
-    def take(self, kind):
+    def take(self, kind: str) -> list[Token] | str:
         if self.token().kind != kind:
             raise self.error()
         token = self.next()
         return token.value if token.items is None else token.items
 
-    def name(self):
+    def name(self) -> str:
         if not self.token().is_name or self.peek() in names.RESERVED:
             raise self.error()
         return self.next().value
 
-    def path(self):
+    def path(self) -> list[str]:
         parts = [self.name()]
         while self.accept("."):
             parts.append(self.name())
@@ -186,7 +189,7 @@ class Reader:
             raise SqlError("3F000", 'schema "pg_temp" does not exist')
         return parts
 
-    def name_list(self):
+    def name_list(self) -> list[str]:
         found = []
         for part in split_list(self.take("group")):
             reader = Reader(part)
@@ -194,15 +197,15 @@ class Reader:
             reader.finish()
         return found
 
-    def until(self, *keys):
+    def until(self, *keys: str) -> list[Token]:
         start = self.at
         while self.more() and self.peek() not in keys:
             self.at += 1
         return self.tokens[start:self.at]
 
-    def rest(self):
+    def rest(self) -> list[Token]:
         return self.until()
 
-    def finish(self):
+    def finish(self) -> None:
         if self.more():
             raise self.error()

@@ -1,18 +1,27 @@
 """COPY: finds the files, feeds their rows to the backend, and records what went wrong."""
 
+from __future__ import annotations
+
 import bz2
 import json
 import re
 import zlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import zstandard
 
 from . import dml, lexer, names, options, tables
 from .backend import Result, literal
 from .errors import SqlError, not_modelled, unsupported
+from .lexer import Reader
 from .load_rows import RowConverter
 from .load_values import LoadError
 from .storage import Storage
+from .tables import Column
+
+if TYPE_CHECKING:
+    from .session import Session
 
 _KINDS = {
     **options.AUTHORIZATION,
@@ -32,7 +41,7 @@ _EXCLUSIONS = {
 }
 
 
-def _manifest_entries(data):
+def _manifest_entries(data: bytes) -> list[tuple]:
     try:
         manifest = json.loads(data.decode())
         entries = manifest["entries"]
@@ -46,7 +55,7 @@ def _manifest_entries(data):
     raise SqlError("XX000", "Manifest file is not in correct json format")
 
 
-def _entries(storage, url, found):
+def _entries(storage: Storage, url: str, found: dict) -> list[tuple]:
     if "manifest" in found:
         data = storage.get(url)
         if data is None:
@@ -59,7 +68,7 @@ def _entries(storage, url, found):
     return [(each, True) for each in urls]
 
 
-def _decompress(data, found):
+def _decompress(data: bytes, found: dict) -> bytes:
     """Takes one frame or member, with a window of at most 8 MiB."""
     if "zstd" in found:
         codec = zstandard.ZstdDecompressor(max_window_size=8 << 20).decompressobj()
@@ -76,7 +85,8 @@ def _decompress(data, found):
     return plain
 
 
-def _loaded_columns(session, table, listed, found):
+def _loaded_columns(session: Session, table: str, listed: list[str] | None,
+                    found: dict) -> list[Column]:
     columns = tables.columns(session.backend, table)
     generated = [column for column in columns if (column.identity or "").startswith('"identity"')]
     if listed is None:
@@ -89,24 +99,25 @@ def _loaded_columns(session, table, listed, found):
 
 
 class _Load:
-    def __init__(self, session, table, columns, found):
+    def __init__(self, session: Session, table: list[str], columns: list[Column],
+                 found: dict) -> None:
         self.session, self.table, self.found = session, table, found
         self.storage = Storage(session, found)
         self.converter = RowConverter(columns, found, self._reject)
         self.columns, self.url, self.rejected = columns, "", 0
 
-    def _reject(self, error):
+    def _reject(self, error: LoadError) -> None:
         self._record(error)
         self.rejected += 1
         if "ignoreallerrors" not in self.found and self.rejected >= self.found.get("maxerror", 0):
             raise self._failure()
 
-    def _failure(self):
+    def _failure(self) -> SqlError:
         view = "sys_load_error_detail" if self.session.options.serverless else "stl_load_errors"
         return SqlError("XX000", f"Load into table '{self.table[-1]}' failed.  Check '{view}' "
                         "system table for details.")
 
-    def _record(self, error):
+    def _record(self, error: LoadError) -> None:
         column = error.column
         values = (self.user, self.session.counters["pg_last_copy_id"], self.session.backend.pid,
                   self.oid, self.url, error.line,
@@ -117,7 +128,7 @@ class _Load:
         self.session.control.backend.run(
             f"INSERT INTO standin.load_errors VALUES ({', '.join(map(literal, values))})")
 
-    def _chunks(self, entries):
+    def _chunks(self, entries: list[tuple]) -> Iterator[bytes]:
         for self.url, mandatory in entries:
             data = self.storage.get(self.url)
             if data is not None:
@@ -127,7 +138,7 @@ class _Load:
                 raise SqlError("XX000", "Mandatory url is not present in manifest file.",
                                f"Manifest file location={self.source} url={self.url}")
 
-    def run(self, url):
+    def run(self, url: str) -> int:
         session, table, self.source = self.session, lexer.qualified(self.table), url
         [[self.user, self.oid, may_insert, owns]] = session.backend.rows(
             f"SELECT standin.current_user_id(), oid, has_table_privilege(oid, 'INSERT'), "
@@ -150,7 +161,7 @@ class _Load:
             self._record(self._late_error(error))
             raise self._failure() from None
 
-    def _late_error(self, error):
+    def _late_error(self, error: SqlError) -> LoadError:
         """A value that passed the checks here and that the backend refused."""
         where = re.search(r"line (\d+)(?:, column (.*?):)?", error.fields.get("W", ""))
         name = error.fields.get("c") or where and where[2]
@@ -162,7 +173,7 @@ class _Load:
         return LoadError(code, error.message, column, int(where[1]) if where else 0)
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     reader.expect("copy")
     table = reader.path()
     listed = reader.name_list() if reader.peek() == "(" else None

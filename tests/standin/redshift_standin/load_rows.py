@@ -3,10 +3,12 @@
 import json
 import re
 import secrets
+from collections.abc import Callable, Iterator
 
 from . import load_values, names, options
 from .errors import not_modelled
 from .load_values import LoadError
+from .tables import Column
 
 _ROW_LIMIT = 4 << 20
 _CHUNK = 1 << 20
@@ -19,7 +21,7 @@ class _Number(str):
     """A JSON number, as it was written."""
 
 
-def _json_text(value):
+def _json_text(value: object) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_json_text(k)}:{_json_text(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -27,7 +29,7 @@ def _json_text(value):
     return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
 
 
-def _is_utf8(data):
+def _is_utf8(data: bytes) -> bool:
     try:
         return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
@@ -35,7 +37,7 @@ def _is_utf8(data):
 
 
 class RowConverter:
-    def __init__(self, columns, found, reject):
+    def __init__(self, columns: list[Column], found: dict, reject: Callable) -> None:
         self.columns, self.found, self.reject = columns, found, reject
         self.parsers = [load_values.parser(column, found) for column in columns]
         self.marker = None if "json" in found else found.get("null", "\\N").encode()
@@ -46,7 +48,7 @@ class RowConverter:
         if found.get("json", "auto") not in (True, "auto", "auto ignorecase", "noshred"):
             raise not_modelled("COPY with a JSONPaths file")
 
-    def _field_pattern(self):
+    def _field_pattern(self) -> re.Pattern:
         """Groups: the quoted content, the bare content, and what ends the field."""
         stop, quote = re.escape(self.delimiter), re.escape(self.quote)
         escape = rb"\\.|" if "escape" in self.found else b""
@@ -61,7 +63,7 @@ class RowConverter:
             quoted = rb"(?!)()"
         return re.compile(rb"(?:%s|(%s))(%s|\r?\n|\Z)" % (quoted, one, stop), re.S)
 
-    def _plain_rows_pattern(self):
+    def _plain_rows_pattern(self) -> re.Pattern | None:
         """Matches a run of CSV rows that the backend reads just as Redshift does."""
         if ("csv" not in self.found or any(name in self.found for name in _REWRITING)
                 or not re.fullmatch(rb"[\w\\]+", self.marker)):
@@ -74,7 +76,7 @@ class RowConverter:
             fields.append(rb'(?>%s(?!"?%s"?[,\n])(?:%s)(?=[,\n]))' % (null, marker, value))
         return re.compile(rb"(?:(?!\n|\\\.\n)%s\n){1,4096}+" % b",".join(fields))
 
-    def convert(self, data):
+    def convert(self, data: bytes) -> Iterator[bytes]:
         rows = self._json_rows(data) if "json" in self.found else self._delimited_rows(data)
         pending, size = [], 0
         for row in rows:
@@ -85,7 +87,7 @@ class RowConverter:
                 pending, size = [], 0
         yield b"".join(pending)
 
-    def _delimited_rows(self, data):
+    def _delimited_rows(self, data: bytes) -> Iterator[bytes]:
         at, counted, line = 0, 0, 1
         for _ in range(self.found.get("ignoreheader", 0)):
             at = data.find(b"\n", at) + 1 or len(data)
@@ -104,7 +106,7 @@ class RowConverter:
                 error.line = line
                 self.reject(error)
 
-    def _split(self, data, at):
+    def _split(self, data: bytes, at: int) -> tuple:
         """The next row's fields, or None if its quoting is broken, and where it ends."""
         fields = []
         while match := self.field.match(data, at):
@@ -119,12 +121,12 @@ class RowConverter:
                 return fields, at
         return None, data.find(b"\n", at) + 1 or len(data)
 
-    def _text_field(self, raw):
+    def _text_field(self, raw: bytes) -> bytes:
         if "escape" not in self.found or raw == self.marker == b"\\N":
             return raw
         return _UNESCAPE.sub(rb"\1", raw)
 
-    def _delimited_row(self, fields, raw):
+    def _delimited_row(self, fields: list[bytes] | None, raw: bytes) -> bytes:
         wanted = len(self.columns)
         if fields is None:
             raise LoadError(1214, "Invalid quote formatting for CSV")
@@ -145,7 +147,7 @@ class RowConverter:
         return self._row([None if field == self.marker else field for field in fields]
                          + [None] * (wanted - len(fields)))
 
-    def _row(self, fields):
+    def _row(self, fields: list) -> bytes:
         cells = []
         for column, parse, field in zip(self.columns, self.parsers, fields):
             try:
@@ -158,7 +160,7 @@ class RowConverter:
             cells.append(self.null if value is None else b'"%s"' % value.replace(b'"', b'""'))
         return b",".join(cells) + b"\n"
 
-    def _json_rows(self, data):
+    def _json_rows(self, data: bytes) -> Iterator[bytes]:
         text = data.decode(errors="surrogateescape")
         decoder = json.JSONDecoder(parse_float=_Number, parse_int=_Number)
         at = line = 0
@@ -176,7 +178,7 @@ class RowConverter:
                 error.line = line
                 self.reject(error)
 
-    def _json_field(self, record, column):
+    def _json_field(self, record: dict, column: Column) -> bytes | None:
         if self.found["json"] == "auto ignorecase":
             record = {names.fold(key): value for key, value in record.items()}
         value = record if self.found["json"] == "noshred" else record.get(column.name)

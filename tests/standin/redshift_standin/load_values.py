@@ -5,9 +5,12 @@ import decimal
 import itertools
 import json
 import re
+from collections.abc import Callable
 
+from .datatypes import Type
 from .errors import not_modelled
 from .results import PARSED
+from .tables import Column
 
 _BITS = {"int2": 15, "int4": 31, "int8": 63}
 _FLOATS = {"float4": (1.17549435e-38, 3.4028235e38),
@@ -29,12 +32,12 @@ _JSON_PART = re.compile(rb'("(?:[^"\\]++|\\.)*+")|\s+', re.S)
 
 
 class LoadError(Exception):
-    def __init__(self, code, reason, column=None, line=0):
+    def __init__(self, code: int, reason: str, column: Column | None = None, line: int = 0) -> None:
         super().__init__(reason)
         self.code, self.reason, self.column, self.line, self.value = code, reason, column, line, b""
 
 
-def _string(field, kind, found):
+def _string(field: bytes, kind: Type, found: dict) -> bytes | None:
     if "acceptinvchars" in found:
         mark = "?" if found["acceptinvchars"] is True else found["acceptinvchars"]
         field = _INVALID.sub(lambda bad: mark * len(bad[0].encode(errors="surrogateescape")),
@@ -53,7 +56,7 @@ def _string(field, kind, found):
     return field[:size].decode(errors="ignore").encode()
 
 
-def _integer(field, kind, _):
+def _integer(field: bytes, kind: Type, _: object) -> bytes:
     if not re.fullmatch(rb"[-+]?\d+", field):
         raise LoadError(1207, "Invalid digit, Type: Integer")
     if len(field) > 100 or not -(1 << _BITS[kind.base]) <= int(field) < 1 << _BITS[kind.base]:
@@ -61,7 +64,7 @@ def _integer(field, kind, _):
     return field
 
 
-def _decimal(field, kind, found):
+def _decimal(field: bytes, kind: Type, found: dict) -> bytes:
     if not _NUMBER.fullmatch(field):
         raise LoadError(1209, "Invalid digit, Type: Decimal")
     if kind.size is None:
@@ -73,7 +76,7 @@ def _decimal(field, kind, found):
     return b"%de-%d" % (int(digits), kind.scale)
 
 
-def _float(field, kind, _):
+def _float(field: bytes, kind: Type, _: object) -> bytes:
     number = _NUMBER.fullmatch(field)
     if not number:
         raise LoadError(1208, "Invalid digit, Type: Double")
@@ -83,24 +86,24 @@ def _float(field, kind, _):
     return field
 
 
-def _boolean(field, *_):
+def _boolean(field: bytes, *_: object) -> bytes:
     if field.lower() not in _TRUTH:
         raise LoadError(1210, "Unknown boolean format")
     return _TRUTH[field.lower()]
 
 
-def _format_of(kind, found):
+def _format_of(kind: Type, found: dict) -> str | None:
     return found.get("dateformat" if kind.base == "date" else "timeformat")
 
 
-def _is_real_moment(match):
+def _is_real_moment(match: re.Match) -> bool:
     year, month, day = int(match["year"]), int(match["month"]), int(match["day"])
     return (year and 1 <= month <= 12
             and 1 <= day <= calendar.monthrange(2000 if match["era"] else year, month)[1]
             and int(match["hour"] or 0) < 24 and int(match["minute"] or 0) < 60)
 
 
-def _moment(field, kind, found):
+def _moment(field: bytes, kind: Type, found: dict) -> bytes | None:
     automatic, match = _format_of(kind, found) == "auto", _MOMENT.fullmatch(field)
     if match and _is_real_moment(match):
         year = int(match["year"])
@@ -118,7 +121,7 @@ def _moment(field, kind, found):
     raise LoadError(1206, "Invalid timestamp format or value [YYYY-MM-DD HH24:MI:SS]")
 
 
-def _time(field, kind, _):
+def _time(field: bytes, kind: Type, _: object) -> bytes:
     match = _TIME.fullmatch(field)
     if not match or int(match["hour"]) > 24 or int(match["minute"]) > 59:
         raise LoadError(1206, "Invalid time format or value")
@@ -130,7 +133,7 @@ def _time(field, kind, _):
     return b"%02d:%02d%s+00" % (*divmod(minutes, 60), match["second"] or b"")
 
 
-def _varbyte(field, kind, _):
+def _varbyte(field: bytes, kind: Type, _: object) -> bytes:
     if len(field) % 2 or not re.fullmatch(rb"[0-9a-fA-F]+", field):
         raise LoadError(1207, "Invalid hexadecimal digit, Type: Varbyte")
     if kind.size and len(field) > 2 * kind.size:
@@ -138,23 +141,23 @@ def _varbyte(field, kind, _):
     return b"\\x" + field
 
 
-def _refuse_constant(name):
+def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
-def _compact(match):
+def _compact(match: re.Match) -> bytes:
     part = match[1] or b""
     if len(part) > 65535 and len(json.loads(part).encode(errors="replace")) > 65535:
         raise LoadError(1224, "String value exceeds the max size of 65535 bytes")
     return part
 
 
-def _depth(field):
+def _depth(field: bytes) -> int:
     brackets = re.findall(rb"[][{}]", _JSON_PART.sub(b"", field))
     return max(itertools.accumulate(1 if bracket in b"[{" else -1 for bracket in brackets))
 
 
-def _super(field, *_):
+def _super(field: bytes, *_: object) -> bytes:
     if field.count(b"[") + field.count(b"{") > 1000 and _depth(b"[]" + field) > 1000:
         raise LoadError(1224, "Invalid SUPER: nested more than 1000 levels deep")
     try:
@@ -164,7 +167,7 @@ def _super(field, *_):
     return PARSED + _JSON_PART.sub(_compact, field)
 
 
-def _geometry(field, *_):
+def _geometry(field: bytes, *_: object) -> bytes:
     if not re.fullmatch(rb"0[01]([0-9a-fA-F]{2}){8,}", field):
         raise LoadError(1216, "Invalid hexadecimal EWKB")
     return field.upper()
@@ -178,7 +181,7 @@ _PARSERS = {
 }
 
 
-def parser(column, found):
+def parser(column: Column, found: dict) -> Callable:
     """A function from a field to the backend's text for it, or to None for NULL."""
     kind = column.type
     if kind.is_string:
@@ -189,7 +192,7 @@ def parser(column, found):
     return lambda field: parse(field, kind, found) if (field := field.strip(b" ")) else None
 
 
-def plain_pattern(column, found, longest):
+def plain_pattern(column: Column, found: dict, longest: int) -> bytes:
     """Matches common CSV fields that need no conversion. What it misses takes the slow way."""
     kind = column.type
     if kind.is_string:

@@ -1,10 +1,16 @@
 """Identifiers: folding, the 127-byte limit, and aliases for names too long for the backend."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 import string
+from typing import TYPE_CHECKING
 
-from .backend import literal
+from .backend import Backend, literal
+
+if TYPE_CHECKING:
+    from .lexer import Token
 
 RESERVED = frozenset("""aes128 aes256 allowoverwrite az64 backup blanksasnull bytedict bzip2
     credentials deflate defrag delta delta32k disable emptyasnull enable encode encrypt encryption
@@ -19,15 +25,15 @@ _ALIAS = re.compile(r"~[0-9a-f]{16}$")
 _long_names = {}
 
 
-def fold(name):
+def fold(name: str) -> str:
     return name.translate(_LOWER)
 
 
-def cut(name, size):
+def cut(name: str, size: int) -> str:
     return name.encode()[:size].decode(errors="ignore")
 
 
-def stored(name):
+def stored(name: str) -> str:
     """The name under which the backend knows `name`."""
     name = cut(name, 127)
     if len(name.encode()) < 64:
@@ -37,17 +43,17 @@ def stored(name):
     return alias
 
 
-def quote(name):
+def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def restore(backend, name):
+def restore(backend: Backend, name: str) -> str:
     if not _ALIAS.search(name):
         return name
     return _long_names.get(name) or backend.value(f"SELECT standin.long_name({literal(name)})")
 
 
-def record(backend, tokens):
+def record(backend: Backend, tokens: list[Token]) -> None:
     """Keeps the long names of a DDL statement, for the catalog."""
     for token in tokens:
         if token.items is not None:

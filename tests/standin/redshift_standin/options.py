@@ -1,8 +1,10 @@
 """The option lists of COPY and UNLOAD."""
 
 import re
+from typing import Any
 
 from .errors import SqlError, unsupported
+from .lexer import Reader
 
 AUTHORIZATION = dict.fromkeys(("credentials", "access_key_id", "secret_access_key",
                                "session_token", "region", "kms_key_id"), "string")
@@ -10,7 +12,7 @@ CODECS = ("gzip", "bzip2", "zstd", "lzop")
 _ROLE = r"arn:aws[\w-]*:iam::\d{12}:role/[\w+=.@/-]+"
 
 
-def _value(reader, kind):
+def _value(reader: Reader, kind: str) -> Any:
     if kind == "flag":
         return True
     if kind == "switch":
@@ -24,7 +26,7 @@ def _value(reader, kind):
     return int(reader.take(kind)) if kind == "number" else reader.take(kind)
 
 
-def read(reader, kinds):
+def read(reader: Reader, kinds: dict) -> dict:
     """`kinds` says what follows each option's name."""
     found = {}
     while reader.more():
@@ -42,7 +44,7 @@ def read(reader, kinds):
     return found
 
 
-def _role(reader):
+def _role(reader: Reader) -> str:
     if reader.accept("default"):
         return "default"
     role = reader.take("string")
@@ -51,21 +53,21 @@ def _role(reader):
     return role
 
 
-def refuse_together(found, exclusions):
+def refuse_together(found: dict, exclusions: dict) -> None:
     for name, others in exclusions.items():
         for other in others:
             if name in found and other in found:
                 raise unsupported(f"{other.upper()} is not supported with {name.upper()}")
 
 
-def delimiter(found):
+def delimiter(found: dict) -> bytes:
     value = found.get("delimiter", "," if "csv" in found else "|").encode()
     if len(value) != 1:
         raise unsupported("delimiter must be a single character")
     return value
 
 
-def keys(found):
+def keys(found: dict) -> tuple | None:
     """The statement's own S3 keys, or None when it names a role."""
     if sum(name in found for name in ("iam_role", "credentials", "access_key_id")) != 1:
         raise SqlError("XX000", "Invalid credentials. Give exactly one of IAM_ROLE, CREDENTIALS, "

@@ -1,11 +1,18 @@
 """QUALIFY, which the backend lacks: the condition becomes a column of an inner query."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import names
 from .errors import syntax
-from .lexer import Reader
+from .lexer import Reader, Token
+
+if TYPE_CHECKING:
+    from .query import Query
 
 
-def translate(query, tokens):
+def translate(query: Query, tokens: list[Token]) -> str:
     reader = Reader(tokens)
     before, common = reader.until("with", "select"), reader.until("select")
     items, source = reader.until("from"), reader.until("qualify")

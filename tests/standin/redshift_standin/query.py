@@ -1,9 +1,16 @@
 """Translates a query, a DML statement or an expression, refusing what Redshift lacks."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import calls, datatypes, lexer, names, qualify, super_limits, vocabulary
 from .backend import literal
 from .errors import SqlError, leader_only, syntax, unsupported
-from .lexer import Reader
+from .lexer import Reader, Token
+
+if TYPE_CHECKING:
+    from .session import Session
 
 _ABSENT = (("is", "distinct", "from"), ("is", "not", "distinct", "from"), ("distinct", "on"),
            ("on", "conflict"), ("returning",), ("lateral",), ("for", "update"), ("for", "share"),
@@ -18,7 +25,7 @@ _RESERVED_IN_USE = ("partition", "timestamp", "without", "sysdate", "minus", "to
 class Query:
     """`sql` is the backend's text; `reads` and `target` name the user's tables in it."""
 
-    def __init__(self, session, tokens):
+    def __init__(self, session: Session, tokens: list[Token]) -> None:
         self.session = session
         self.reads, self.target, self.common_tables = [], None, set()
         self.system, self.catalog, self.leader_features = [], [], []
@@ -26,15 +33,15 @@ class Query:
         if self.tables or self.system:
             self.require_compute_nodes()
 
-    def require_compute_nodes(self):
+    def require_compute_nodes(self) -> None:
         for feature in self.leader_features + self.catalog:
             raise leader_only(feature)
 
     @property
-    def tables(self):
+    def tables(self) -> list[str]:
         return self.reads + [self.target] if self.target else self.reads
 
-    def translate(self, tokens, clause=None):
+    def translate(self, tokens: list[Token], clause: str | None = None) -> str:
         if any(token.key == "qualify" for token in tokens):
             return qualify.translate(self, tokens)
         level = _Level(self, tokens, clause)
@@ -42,7 +49,7 @@ class Query:
         super_limits.check(self, tokens, level.tables)
         return sql
 
-    def relation(self, parts, written):
+    def relation(self, parts: list[str], written: bool) -> str:
         schema, name = ([None] + parts)[-2:]
         if schema is None and name in self.common_tables:
             return names.quote(name)
@@ -71,13 +78,13 @@ class Query:
 class _Level:
     """One level of brackets. Each operand becomes one item of `out`, so that `::` can wrap it."""
 
-    def __init__(self, query, tokens, clause):
+    def __init__(self, query: Query, tokens: list[Token], clause: str | None) -> None:
         self.query, self.reader, self.clause = query, Reader(tokens), clause
         self.out, self.cases, self.tables, self.limit = [], [], [], ""
         self.expects = "table" if clause == "from" else None
         self.column = self.constant = None
 
-    def translate(self):
+    def translate(self) -> str:
         while self.reader.more():
             self._refuse_absent()
             expects, self.expects = self.expects, None
@@ -89,7 +96,7 @@ class _Level:
                 self._operand()
         return " ".join(self.out) + self.limit
 
-    def _refuse_absent(self):
+    def _refuse_absent(self) -> None:
         reader = self.reader
         if reader.peek() in _ABSENT_OPENERS and reader.peek(-1) != ".":
             for words in _ABSENT:
@@ -101,7 +108,7 @@ class _Level:
             if reader.peek(2 if reader.peek(1) == "not" else 1) in ("true", "false"):
                 raise unsupported("IS TRUE and IS FALSE are not supported in a select list")
 
-    def _structure(self):
+    def _structure(self) -> bool:
         """Follows the keywords that open a clause or announce a table."""
         reader, key = self.reader, self.reader.peek()
         if key == "select" and reader.peek(1) == "top":
@@ -130,7 +137,7 @@ class _Level:
         self.out.append("except" if key == "minus" else key)
         return True
 
-    def _common_table(self):
+    def _common_table(self) -> None:
         if self.reader.accept("recursive"):
             self.out.append("recursive")
         name = self.reader.name()
@@ -138,12 +145,12 @@ class _Level:
         self.out.append(names.quote(name))
         self._column_list()
 
-    def _column_list(self):
+    def _column_list(self) -> None:
         items = self.reader.token().items
         if items and items[0].key not in ("select", "with", "("):
             self.out.append(f"({', '.join(map(names.quote, self.reader.name_list()))})")
 
-    def _table(self, written):
+    def _table(self, written: bool) -> None:
         reader = self.reader
         if reader.peek() == "(":
             items = reader.take("group")
@@ -160,7 +167,7 @@ class _Level:
             if written:
                 self._column_list()
 
-    def _operand(self):
+    def _operand(self) -> None:
         token = self.reader.token()
         if token.key == "::":
             return self._cast()
@@ -179,7 +186,7 @@ class _Level:
         else:
             self.out.append(token.sql)
 
-    def _group(self, items):
+    def _group(self, items: list[Token]) -> None:
         first, before = items[0].key if items else None, self.reader.peek(-2)
         if first in ("insert", "update", "delete", "values"):
             raise syntax(first.upper())
@@ -191,7 +198,7 @@ class _Level:
                 raise unsupported("row constructors are not supported")
         self.out.append(f"({self.query.translate(items)})")
 
-    def _name(self):
+    def _name(self) -> None:
         reader = self.reader
         before, parts = reader.peek(-1), [reader.next()]
         while reader.accept("."):
@@ -216,7 +223,7 @@ class _Level:
         elif before in ("select", "distinct", ",") and not self.constant:
             self.column = last.sql
 
-    def _cast(self):
+    def _cast(self) -> None:
         reader = self.reader
         reader.next()
         if not self.out:

@@ -7,8 +7,10 @@ import socket
 import socketserver
 import struct
 import threading
+from argparse import Namespace
 
 from . import wire
+from .control import Control
 from .conversation import Conversation
 from .errors import Disconnect, SqlError
 from .session import Session
@@ -21,21 +23,21 @@ class Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, options):
+    def __init__(self, options: Namespace) -> None:
         self.options = options
         self.sessions = {}
         self.log_lock = threading.Lock()
         self.log_file = open(options.log, "a", buffering=1) if options.log else None
         super().__init__(("127.0.0.1", options.port), Client)
 
-    def log(self, statement):
+    def log(self, statement: str) -> None:
         if self.log_file:
             with self.log_lock:
                 self.log_file.write(json.dumps(statement) + "\n")
 
 
 class Client(socketserver.BaseRequestHandler):
-    def handle(self):
+    def handle(self) -> None:
         self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.channel = wire.Channel(self.request)
         try:
@@ -51,11 +53,11 @@ class Client(socketserver.BaseRequestHandler):
         finally:
             self.channel.close()
 
-    def _fatal(self, error):
+    def _fatal(self, error: SqlError) -> None:
         self.channel.send(b"E", wire.encode_report("FATAL", error.code, error.message))
         self.channel.flush()
 
-    def _start_up(self):
+    def _start_up(self) -> dict:
         while True:
             size, code = struct.unpack("!II", self.channel.read(8))
             if not 8 <= size <= 10000:
@@ -73,7 +75,7 @@ class Client(socketserver.BaseRequestHandler):
                 parts = body.decode().split("\0")
                 return dict(zip(parts[0:-2:2], parts[1::2]))
 
-    def _serve(self, parameters):
+    def _serve(self, parameters: dict) -> None:
         user = parameters.pop("user", "")
         session = Session(self.server.options, parameters.pop("database", user), self.server.log)
         key = struct.pack("!I", session.backend.pid) + os.urandom(4)
@@ -88,7 +90,7 @@ class Client(socketserver.BaseRequestHandler):
             self.server.sessions.pop(key, None)
             session.close()
 
-    def _authenticate(self, control, user):
+    def _authenticate(self, control: Control, user: str) -> None:
         password, failures = control.account(user)
         password = password or self.server.options.password
         if password is None:

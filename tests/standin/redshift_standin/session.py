@@ -1,16 +1,20 @@
 """One client's state, and the path of a statement from its text to its result."""
 
+from argparse import Namespace
+from collections.abc import Callable
+
 from . import commands, lexer, results
 from .backend import Backend, Result, literal
 from .control import Control
 from .errors import Disconnect, SqlError
+from .lexer import Reader
 from .query import Query
 from .settings import Settings
 from .transaction import Transaction
 
 
 class Session:
-    def __init__(self, options, database, log):
+    def __init__(self, options: Namespace, database: str, log: Callable) -> None:
         self.options, self.log = options, log
         self.control = Control(options.backend, database)
         self.backend = Backend(options.backend, self.control.backend.database)
@@ -23,7 +27,7 @@ class Session:
                          "pg_last_query_id": -1}
         self.types, self.binding = (), None
 
-    def start(self, user, parameters):
+    def start(self, user: str, parameters: dict) -> None:
         self.own_types = results.own_types(self.backend)
         # Tables have no indexes and often no statistics, which makes nested loops quadratic.
         self.backend.run(
@@ -34,11 +38,12 @@ class Session:
             f"WHERE rolname = {literal(user)}")
         self.settings.start(parameters)
 
-    def close(self):
+    def close(self) -> None:
         self.backend.close()
         self.control.backend.close()
 
-    def execute(self, text, types=(), binding=None):
+    def execute(self, text: str, types: tuple[int, ...] = (),
+                binding: bytes | None = None) -> Result:
         self.log(text)
         self.types, self.binding = types, binding
         reader = self.read(text)
@@ -52,7 +57,7 @@ class Session:
             raise Disconnect()
         return result
 
-    def describe(self, text, types):
+    def describe(self, text: str, types: tuple[int, ...]) -> Result:
         reader, self.types = self.read(text), types
         if reader.peek() == "show":
             return commands.run(self, reader)
@@ -61,14 +66,14 @@ class Session:
         query = Query(self, reader.rest())
         return results.present(self, self.backend.describe(query.sql, types))
 
-    def read(self, text):
+    def read(self, text: str) -> Reader:
         return lexer.Reader(lexer.parse(text, self.settings.case_sensitive))
 
-    def run_bound(self, sql):
+    def run_bound(self, sql: str) -> Result:
         """Runs translated SQL with the parameters of the statement in hand."""
         return self.backend.run_bound(sql, self.types, self.binding)
 
-    def read_catalog(self, sql):
+    def read_catalog(self, sql: str) -> Result:
         """Looks past the snapshot, unless only this connection could give the answer."""
         if (self.backend.status == b"I" or self.transaction.holds_tables
                 or self.has_temporary_tables):

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from .backend import literal
+from .backend import Backend, literal
 from .errors import SqlError
 
 _DEFAULTS = {
@@ -25,11 +25,11 @@ _FORWARDED = ("application_name", "datestyle", "extra_float_digits", "search_pat
 _SWITCH = {"on": "on", "true": "on", "1": "on", "off": "off", "false": "off", "0": "off"}
 
 
-def _unknown(name):
+def _unknown(name: str) -> SqlError:
     return SqlError("42704", f'unrecognized configuration parameter "{name}"')
 
 
-def _checked(name, value):
+def _checked(name: str, value: str) -> str:
     if _DEFAULTS[name] in ("on", "off"):
         if value.lower() not in _SWITCH:
             raise SqlError("22023", f'parameter "{name}" requires a Boolean value')
@@ -43,15 +43,15 @@ def _checked(name, value):
 
 
 class Settings:
-    def __init__(self, backend, parameter_group):
+    def __init__(self, backend: Backend, parameter_group: dict) -> None:
         self.defaults = {name: parameter_group.get(name, own) for name, own in _DEFAULTS.items()}
         self.backend, self.values, self.local = backend, dict(self.defaults), {}
 
     @property
-    def case_sensitive(self):
+    def case_sensitive(self) -> bool:
         return self.show("enable_case_sensitive_identifier") == "on"
 
-    def start(self, parameters):
+    def start(self, parameters: dict) -> None:
         for word in shlex.split(parameters.pop("options", "")):
             name, is_setting, value = word.removeprefix("-c").removeprefix("--").partition("=")
             if is_setting:
@@ -59,7 +59,7 @@ class Settings:
         for name, value in {"search_path": None, "extra_float_digits": None, **parameters}.items():
             self.set(name.lower(), value)
 
-    def set(self, name, value, local=False):
+    def set(self, name: str, value: str | None, local: bool = False) -> None:
         """A value of None restores the default."""
         if name not in _DEFAULTS:
             raise _unknown(name)
@@ -71,20 +71,20 @@ class Settings:
             self.backend.run(f"SET {'LOCAL' if local else ''} {name} = {sent}")
         (self.local if local else self.values)[name] = value
 
-    def reset_all(self):
+    def reset_all(self) -> None:
         for name in _DEFAULTS.keys() - {"client_encoding"}:
             self.set(name, None)
 
-    def drop_local(self):
+    def drop_local(self) -> None:
         self.local.clear()
 
-    def show(self, name):
+    def show(self, name: str) -> str:
         for values in (self.local, self.values, _FIXED):
             if name in values:
                 return values[name]
         raise _unknown(name)
 
-    def reported(self):
+    def reported(self) -> dict:
         shown = ("server_version", "server_encoding", "client_encoding", "integer_datetimes",
                  "application_name", "DateStyle", "TimeZone")
         return {"padb_version": "1.0.436211", **{name: self.show(name.lower()) for name in shown}}

@@ -1,16 +1,24 @@
 """SHOW, for settings, tables, columns and keys."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from . import lexer, wire
 from .backend import Result, literal
+from .lexer import Reader
+
+if TYPE_CHECKING:
+    from .session import Session
 
 
-def _table(session, reader):
+def _table(session: Session, reader: Reader) -> str:
     table = literal(lexer.qualified(reader.path()))
     reader.finish()
     return session.backend.value(f"SELECT {table}::regclass::oid")
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     reader.next()
     if reader.accept("columns", "from", "table"):
         sql = f"SELECT * FROM standin.show_columns({_table(session, reader)})"

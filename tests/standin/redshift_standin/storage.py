@@ -1,19 +1,26 @@
 """S3, as one COPY or UNLOAD sees it. Only an endpoint named in the environment is ever used."""
 
+from __future__ import annotations
+
 import functools
 import os
 import re
 import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, TYPE_CHECKING
 
 from . import options
 from .errors import SqlError
+
+if TYPE_CHECKING:
+    from .session import Session
 
 _creating = threading.Lock()
 
 
 @functools.lru_cache(maxsize=16)
-def _client(keys):
+def _client(keys: tuple) -> Any:
     # Imported late, as it takes longer than all the rest of the start-up.
     import botocore.config
     import botocore.session
@@ -29,7 +36,7 @@ def _client(keys):
 
 
 @contextmanager
-def _reported():
+def _reported() -> Iterator[None]:
     from botocore.exceptions import BotoCoreError, ClientError
     try:
         yield
@@ -38,7 +45,7 @@ def _reported():
 
 
 class Storage:
-    def __init__(self, session, found):
+    def __init__(self, session: Session, found: dict) -> None:
         self.session, self.checked = session, set()
         self.region = found.get("region", session.options.region)
         keys = options.keys(found) or tuple(map(os.environ.get, (
@@ -46,7 +53,7 @@ class Storage:
         with _creating:
             self.client = _client(keys)
 
-    def _locate(self, url):
+    def _locate(self, url: str) -> dict:
         match = re.fullmatch(r"s3://([^/]+)/?(.*)", url, re.S)
         if not match or match[1].endswith("-s3alias"):
             raise SqlError("XX000", f"Invalid S3 URL: {url}")
@@ -58,7 +65,7 @@ class Storage:
             self.checked.add(match[1])
         return {"Bucket": match[1], "Key": match[2]}
 
-    def list(self, url):
+    def list(self, url: str) -> list[str]:
         bucket, prefix = self._locate(url).values()
         with _reported():
             pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=bucket,
@@ -66,7 +73,7 @@ class Storage:
             return [f"s3://{bucket}/{item['Key']}" for page in pages
                     for item in page.get("Contents", [])]
 
-    def get(self, url):
+    def get(self, url: str) -> bytes | None:
         """The object's bytes, or None if it is absent."""
         place = self._locate(url)
         if "//" in place["Key"]:
@@ -77,10 +84,10 @@ class Storage:
             except self.client.exceptions.NoSuchKey:
                 return None
 
-    def put(self, url, data, metadata):
+    def put(self, url: str, data: bytes, metadata: dict) -> None:
         with _reported():
             self.client.put_object(**self._locate(url), Body=data, Metadata=metadata)
 
-    def delete(self, url):
+    def delete(self, url: str) -> None:
         with _reported():
             self.client.delete_object(**self._locate(url))

@@ -1,16 +1,24 @@
 """Where a SUPER column may not go: through a right or full join or, when large, a window."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from . import tables
 from .errors import SqlError, unsupported
-from .lexer import Reader
+from .lexer import Reader, Token
+
+if TYPE_CHECKING:
+    from .query import Query
 
 
-def _flatten(tokens):
+def _flatten(tokens: list[Token]) -> Iterator[Token]:
     for token in tokens:
         yield from [token] if token.items is None else _flatten(token.items)
 
 
-def check(query, tokens, own_tables):
+def check(query: Query, tokens: list[Token], own_tables: list[str]) -> None:
     """`tokens` are one level of brackets, and `own_tables` those that it names directly."""
     reader, backend = Reader(tokens), query.session.backend
     reader.until("select")

@@ -1,9 +1,11 @@
 """A table as Redshift sees it: the backend's columns with the attributes kept beside them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from . import datatypes, names
-from .backend import literal
+from .backend import Backend, literal
 from .errors import SqlError, unsupported
 
 DISTSTYLES = {"even": 0, "key": 1, "all": 8, "auto": 9}
@@ -35,23 +37,23 @@ class Column:
     number: int = 0
 
     @property
-    def quoted(self):
+    def quoted(self) -> str:
         return names.quote(self.name)
 
-    def constraints(self):
+    def constraints(self) -> list[str]:
         return [f"CONSTRAINT {self.constraint_name(kind)} CHECK ({check})"
                 for kind, check in self.type.checks(self.quoted).items()]
 
-    def constraint_name(self, kind):
+    def constraint_name(self, kind: str) -> str:
         return names.quote(names.stored(f"{kind} {self.name}"))
 
-    def definition(self):
+    def definition(self) -> str:
         return " ".join([self.quoted, self.type.sql,
                          f"COLLATE {self.collation}" if self.type.is_string else "",
                          f"DEFAULT ({self.default})" if self.default else "", self.generated,
                          "NOT NULL" if self.not_null else "", *self.constraints()])
 
-    def check(self):
+    def check(self) -> None:
         base = self.type.base
         if self.name in names.SYSTEM_COLUMNS:
             raise SqlError("42701",
@@ -63,7 +65,7 @@ class Column:
             raise unsupported(f'invalid encoding type specified for column "{self.name}"')
 
 
-def columns(backend, table):
+def columns(backend: Backend, table: str) -> list[Column]:
     rows = backend.rows(f"SELECT * FROM standin.describe({literal(table)})")
     return [Column(name, datatypes.from_catalog(type_name, int(modifier)), not_null == "t", default,
                    identity, encoding, distkey == "t", int(sortkey), collation, number=int(number))
@@ -71,27 +73,28 @@ def columns(backend, table):
                  sortkey, collation) in rows]
 
 
-def find(found, name):
+def find(found: list[Column], name: str) -> Column:
     for column in found:
         if column.name == name:
             return column
     raise SqlError("42703", f'column "{name}" does not exist')
 
 
-def save_columns(table, saved):
+def save_columns(table: str, saved: list[Column]) -> str:
     """SQL that records the attributes of these columns."""
-    def row(column):
+    def row(column: Column) -> str:
         encoding = column.encoding or ("raw" if column.sortkey else column.type.default_encoding)
         values = (table, column.name, encoding, column.distkey, column.sortkey, column.identity)
         return f"standin.save_column({', '.join(map(literal, values))})"
     return f"SELECT count(*) FROM (VALUES {', '.join(f'({row(each)})' for each in saved)}) saved"
 
 
-def save_style(table, style):
+def save_style(table: str, style: int) -> str:
     return f"SELECT standin.save_style({literal(table)}, {style})"
 
 
-def save_key(table, kind, key_columns, name=None, reference=""):
+def save_key(table: str, kind: str, key_columns: list[str], name: str | None = None,
+             reference: str = "") -> str:
     listed = ", ".join(map(literal, key_columns))
     return (f"SELECT standin.save_key({literal(table)}, {literal(name)}, '{kind}', "
             f"ARRAY[{listed}], {literal(reference)})")

@@ -1,17 +1,24 @@
 """UNLOAD: checks the statement, and spreads the query's rows over slices, files and a manifest."""
 
+from __future__ import annotations
+
 import bz2
 import json
 import zlib
+from typing import TYPE_CHECKING
 
 import zstandard
 
 from . import dml, lexer, options
 from .backend import Result
 from .errors import SqlError, not_modelled, syntax, unsupported
+from .lexer import Reader
 from .query import Query
 from .storage import Storage
 from .unload_rows import RowWriter
+
+if TYPE_CHECKING:
+    from .session import Session
 
 _SLICES = (0, 1, 5, 64)  # neither dense nor to be relied on
 _KINDS = {
@@ -39,15 +46,15 @@ _LARGEST = int(6.2 * (1 << 30))
 class _Slice:
     """Writes one series of files."""
 
-    def __init__(self, unload, stem):
+    def __init__(self, unload: _Unload, stem: str) -> None:
         self.unload, self.stem, self.part = unload, stem, 0
         self._open()
 
-    def _open(self):
+    def _open(self) -> None:
         self.pieces, self.size, self.records = [], 0, 0
         self.codec = self.unload.new_codec()
 
-    def write(self, lines):
+    def write(self, lines: list[bytes]) -> None:
         if not lines:
             return
         # The margin covers these lines and what the compressor still holds.
@@ -60,7 +67,7 @@ class _Slice:
         self.size += len(self.pieces[-1])
         self.records += len(lines)
 
-    def close(self):
+    def close(self) -> None:
         if self.records and self.codec:
             self.pieces.append(self.codec.flush())
         self.unload.store(f"{self.stem}{self.part:02}", b"".join(self.pieces), self.records)
@@ -69,7 +76,7 @@ class _Slice:
 
 
 class _Unload:
-    def __init__(self, storage, prefix, found, writer):
+    def __init__(self, storage: Storage, prefix: str, found: dict, writer: RowWriter) -> None:
         self.storage, self.prefix, self.found, self.writer = storage, prefix, found, writer
         self.file_size = found.get("maxfilesize", _LARGEST)
         self.suffix, self.new_codec = next(
@@ -82,19 +89,19 @@ class _Unload:
         self.slices = [_Slice(self, prefix + stem) for stem in stems]
         self.entries, self.count = [], 0
 
-    def store(self, url, data, records):
+    def store(self, url: str, data: bytes, records: int) -> None:
         self.storage.put(url + self.suffix, data, self.metadata)
         meta = {"content_length": len(data)}
         if "verbose" in self.found:
             meta["record_count"] = records
         self.entries.append({"url": url + self.suffix, "meta": meta})
 
-    def _write(self, lines):
+    def _write(self, lines: list[bytes]) -> None:
         self.count += len(lines)
         for at, each in enumerate(reversed(self.slices)):
             each.write(lines[at::len(self.slices)])
 
-    def run(self):
+    def run(self) -> int:
         self.writer.produce(self._write)
         for each in self.slices:
             if each.records or "json" not in self.found:
@@ -103,7 +110,7 @@ class _Unload:
             self.storage.put(self.prefix + "manifest", self._manifest(), self.metadata)
         return self.count
 
-    def _manifest(self):
+    def _manifest(self) -> bytes:
         manifest = {"entries": sorted(self.entries, key=lambda entry: entry["url"])}
         if "verbose" in self.found:
             manifest["schema"] = {"elements": self.writer.elements()}
@@ -113,7 +120,7 @@ class _Unload:
         return json.dumps(manifest, indent=2).encode()
 
 
-def _read_options(reader):
+def _read_options(reader: Reader) -> dict:
     found = options.read(reader, _KINDS)
     options.refuse_together(found, _EXCLUSIONS)
     for name, needed in _NEEDS.items():
@@ -129,7 +136,7 @@ def _read_options(reader):
     return found
 
 
-def _read_query(session, reader):
+def _read_query(session: Session, reader: Reader) -> Query:
     inner = lexer.Reader(reader.take("group"))
     statements = lexer.split(inner.take("string"))
     inner.finish()
@@ -145,7 +152,7 @@ def _read_query(session, reader):
     return query
 
 
-def run(session, reader):
+def run(session: Session, reader: Reader) -> Result:
     reader.expect("unload")
     query = _read_query(session, reader)
     reader.expect("to")

@@ -1,13 +1,21 @@
 """How UNLOAD spells values and lines."""
 
+from __future__ import annotations
+
 import csv
 import io
 import json
 import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from . import options, results
 from .backend import literal
 from .errors import SqlError, unsupported
+from .wire import Field
+
+if TYPE_CHECKING:
+    from .session import Session
 
 _BOOLEAN, _CHAR, _VARCHAR, _NUMERIC = 16, 1042, 1043, 1700
 _FLOATS, _INTEGERS = (700, 701), (20, 21, 23)
@@ -23,7 +31,7 @@ csv.field_size_limit(1 << 30)
 
 
 class RowWriter:
-    def __init__(self, session, sql, found):
+    def __init__(self, session: Session, sql: str, found: dict) -> None:
         self.backend, self.sql, self.found = session.backend, sql, found
         self.fields = results.present(session, self.backend.describe(sql)).fields
         self.delimiter = options.delimiter(found).decode()
@@ -35,7 +43,7 @@ class RowWriter:
             if any(field.type in _NOT_IN_JSON for field in self.fields):
                 raise unsupported("VARBYTE, GEOMETRY and HLLSKETCH unload only as text or CSV")
 
-    def produce(self, write):
+    def produce(self, write: Callable) -> None:
         """Passes the lines to `write`. The backend's CSV serves as it is, and feeds the others."""
         null = "\x02null" if "json" in self.found else self.found.get("null", "")
         aliases = [f"c{at}" for at in range(len(self.fields))]
@@ -47,7 +55,7 @@ class RowWriter:
             f"STDOUT (FORMAT csv, NULL '\x03\x04', DELIMITER {literal(self.delimiter)})",
             lambda lines: write(self._reshape(lines, null)))
 
-    def _reshape(self, lines, null):
+    def _reshape(self, lines: list[bytes], null: str) -> list[bytes]:
         if "csv" in self.found:
             if len(self.fields) > 1:
                 return lines
@@ -58,15 +66,15 @@ class RowWriter:
             return [self._json_line(row or [""], null) for row in rows]
         return [self._text_line(row or [""]) for row in rows]
 
-    def _text_line(self, cells):
+    def _text_line(self, cells: list[str]) -> bytes:
         if "escape" in self.found:
             cells = [self.escaped.sub(r"\\\g<0>", cell) for cell in cells]
         if "addquotes" in self.found:
             cells = [f'"{cell}"' for cell in cells]
         return (self.delimiter.join(cells) + "\n").encode()
 
-    def _json_line(self, cells, null):
-        def spell(field, cell):
+    def _json_line(self, cells: list[str], null: str) -> bytes:
+        def spell(field: Field, cell: str) -> str:
             if cell == null:
                 return "null"
             bare = field.type in (results.SUPER, _NUMERIC, *_FLOATS, *_INTEGERS)
@@ -75,10 +83,10 @@ class RowWriter:
                    for field, cell in zip(self.fields, cells))
         return ("{" + ",".join(members) + "}\n").encode()
 
-    def header(self):
+    def header(self) -> bytes:
         return self._text_line([field.name for field in self.fields])
 
-    def elements(self):
+    def elements(self) -> list[dict]:
         """The verbose manifest's description of the columns."""
         listed = ", ".join(f"standin.format_type({field.type}, NULL)" for field in self.fields)
         found = []

@@ -1,7 +1,7 @@
 """The functions and catalog relations that Redshift has. All others do not exist."""
 
 
-def _words(text):
+def _words(text: str) -> frozenset:
     return frozenset(text.split())
 
 

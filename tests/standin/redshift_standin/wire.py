@@ -1,5 +1,8 @@
 """PostgreSQL protocol framing, for both the client's side and the backend's."""
 
+from __future__ import annotations
+
+import socket
 import struct
 from typing import NamedTuple
 
@@ -17,29 +20,29 @@ class Field(NamedTuple):
 
 
 class Channel:
-    def __init__(self, sock):
+    def __init__(self, sock: socket.socket) -> None:
         self.socket = sock
         self.reader = sock.makefile("rb", 1 << 16)
         self.pending = []
 
-    def read(self, size):
+    def read(self, size: int) -> bytes:
         data = self.reader.read(size)
         if len(data) < size:
             raise Disconnect()
         return data
 
-    def receive(self):
+    def receive(self) -> tuple:
         head = self.read(5)
         return head[:1], self.read(int.from_bytes(head[1:], "big") - 4)
 
-    def send(self, kind, body=b""):
+    def send(self, kind: bytes, body: bytes = b"") -> None:
         self.pending.append(kind + (len(body) + 4).to_bytes(4, "big") + body)
 
-    def flush(self):
+    def flush(self) -> None:
         data, self.pending = b"".join(self.pending), []
         self.socket.sendall(data)
 
-    def close(self):
+    def close(self) -> None:
         self.reader.close()
         self.socket.close()
 
@@ -47,41 +50,41 @@ class Channel:
 class Body:
     """Reads the parts of one message in order."""
 
-    def __init__(self, data):
+    def __init__(self, data: bytes) -> None:
         self.data, self.at = data, 0
 
-    def unpack(self, layout):
+    def unpack(self, layout: str) -> tuple:
         values = struct.unpack_from("!" + layout, self.data, self.at)
         self.at += struct.calcsize("!" + layout)
         return values
 
-    def string(self):
+    def string(self) -> str:
         start, self.at = self.at, self.data.index(0, self.at) + 1
         return self.data[start:self.at - 1].decode(errors="surrogateescape")
 
-    def array(self, layout):
+    def array(self, layout: str) -> tuple:
         return self.unpack(f"{self.unpack('H')[0]}{layout}")
 
 
-def string(text):
+def string(text: str) -> bytes:
     return text.encode(errors="surrogateescape") + b"\0"
 
 
-def array(layout, values):
+def array(layout: str, values: tuple) -> bytes:
     return struct.pack(f"!H{len(values)}{layout}", len(values), *values)
 
 
-def decode_fields(data):
+def decode_fields(data: bytes) -> list[Field]:
     body = Body(data)
     return [Field(body.string(), *body.unpack("IhIhih")) for _ in range(body.unpack("H")[0])]
 
 
-def encode_fields(fields):
+def encode_fields(fields: list[Field]) -> bytes:
     parts = (string(field.name) + struct.pack("!IhIhih", *field[1:]) for field in fields)
     return struct.pack("!H", len(fields)) + b"".join(parts)
 
 
-def decode_row(data):
+def decode_row(data: bytes) -> list[bytes | None]:
     cells, at = [], 2
     while at < len(data):
         size = int.from_bytes(data[at:at + 4], "big", signed=True)
@@ -91,15 +94,16 @@ def decode_row(data):
     return cells
 
 
-def encode_row(cells):
+def encode_row(cells: list[bytes | None]) -> bytes:
     parts = (b"\xff" * 4 if cell is None else len(cell).to_bytes(4, "big") + cell for cell in cells)
     return struct.pack("!H", len(cells)) + b"".join(parts)
 
 
-def decode_report(data):
+def decode_report(data: bytes) -> dict:
     return {chr(part[0]): part[1:].decode(errors="replace") for part in data.split(b"\0") if part}
 
 
-def encode_report(severity, code, message, detail=None, hint=None):
+def encode_report(severity: str, code: str, message: str, detail: str | None = None,
+                  hint: str | None = None) -> bytes:
     parts = zip("SCMDH", (severity, code, message, detail, hint))
     return b"".join(string(key + text.replace("\0", "")) for key, text in parts if text) + b"\0"

@@ -49,6 +49,14 @@ def test_parameters_serve_only_queries_and_changes(warehouse):
     assert run(b"CREATE TABLE u AS SELECT $1::int", b"1").error_field(ord("C")) == b"42P02"
 
 
+def test_a_prepared_statement_is_described(warehouse):
+    libpq = warehouse.connection.pgconn
+    libpq.prepare(b"p", b"SELECT FROM_HEX($1)")
+    described = libpq.describe_prepared(b"p")
+    assert (described.nparams, described.ftype(0)) == (1, 6551)
+    assert libpq.exec_prepared(b"p", [b"0a"]).get_value(0, 0) == b"0a"
+
+
 def test_names_are_cut_at_127_bytes(warehouse):
     name = "n" * 126
     with pytest.raises(psycopg.errors.DuplicateColumn):

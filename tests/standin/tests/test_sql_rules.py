@@ -43,7 +43,7 @@ def agrees(found, expected):
     return found == expected if expected else not found.startswith("error ")
 
 
-@pytest.mark.parametrize("script", rules())
+@pytest.mark.parametrize("script", list(rules()))
 def test_rule(warehouse, script):
     statements, sessions, wrong = STATEMENT.findall(script), {}, []
     assert any(expected for *_, expected in statements)
