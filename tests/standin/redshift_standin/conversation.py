@@ -12,7 +12,6 @@ from .errors import Disconnect, SqlError
 from .session import Session
 
 
-
 @dataclass
 class Portal:
     text: str

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from . import datatypes, dml, lexer, names, tables
 from .backend import Result, literal
 from .errors import SqlError, unsupported
-from .lexer import Reader
+from .lexer import Reader, Token
 from .query import Query
 from .tables import Column
 
