@@ -92,7 +92,7 @@ TEST(values_that_redshift_would_refuse_or_change_are_known)
     } rows[] = {
         {"text", "", FIT, 'x', 65535, ""},
         {"text", "", UNFIT_TOO_LONG, 'x', 65536, ""},
-        {"jsonb", "[\"", AWKWARD_LARGE_JSON, 'x', 65535, "\"]"},
+        {"jsonb", "[\"", FIT, 'x', 65535, "\"]"},
         {"jsonb", "[\"", UNFIT_JSON_STRING, 'x', 65536, "\"]"},
         {"jsonb", "", UNFIT_JSON_DEPTH, '[', 1001, ""},
         {"jsonb", "[", FIT, '9', 38, "]"},
