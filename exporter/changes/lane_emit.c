@@ -108,7 +108,7 @@ bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
         if (!stager_write(stager, cells, err))
             return false;
     }
-    if (!stager_finish(stager, err) || !staging_add_manifest(area, step, err))
+    if (!stager_finish(stager, err))
         return false;
     g_ptr_array_add(lane->steps, g_steal_pointer(&step));
     return true;
