@@ -24,3 +24,5 @@ add_executable(transport-driver EXCLUDE_FROM_ALL tests/drivers/transport.c)
 set_target_properties(transport-driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/unit)
 target_link_libraries(transport-driver PRIVATE common)
 add_dependencies(unit-tests transport-driver)
+
+include(${CMAKE_CURRENT_LIST_DIR}/fuzz.cmake)

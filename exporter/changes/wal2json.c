@@ -303,7 +303,7 @@ static bool read_action(Wal2json *self, JsonScanner *scanner, const Header *head
     } else if (is(header->action, "C")) {
         event->kind = EVENT_COMMIT;
         event->lsn = to_lsn(scanner, header->next_lsn);
-        event->time = self->time;
+        event->time = to_time(scanner, header->timestamp);
     } else if (named && is(header->action, "I") && self->old.count == 0) {
         read_change(self, header, OPERATION_INSERT, event);
     } else if (named && is(header->action, "U")) {

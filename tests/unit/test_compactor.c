@@ -11,9 +11,7 @@
 #define KEYS 6
 #define WIDTH 3 /* a small value, the key, and a value that updates may leave out */
 #define TRANSACTIONS 25
-#ifndef SEEDS
 #define SEEDS 14
-#endif
 #define GONE (-1)
 
 typedef struct {

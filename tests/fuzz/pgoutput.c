@@ -1,0 +1,7 @@
+#include "tests/fuzz/decoding.h"
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+    decode_lines(pgoutput_decoder_new(), data, size);
+    return 0;
+}
