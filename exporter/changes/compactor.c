@@ -100,7 +100,7 @@ static void forget(Lane *lane)
     lane->link.data = NULL;
     lane->compactor->memory -= lane->memory;
     lane->memory = 0;
-    lane->counted = 0;
+    lane->indexed = 0;
     row_table_clear(&lane->held);
 }
 
@@ -161,6 +161,14 @@ static GString *pack_key(Lane *lane, const Cell *cells)
     return packed;
 }
 
+/* Follows pack_key. */
+static GString *pack_rest(Lane *lane, const Cell *cells)
+{
+    cells_pack(lane->compactor->packed, cells, lane->order + lane->key_span,
+               lane->shape->column_count - lane->key_span);
+    return lane->compactor->packed;
+}
+
 static HeldRow *row_in(const Lane *lane, const RowSlot *slot)
 {
     return slot->number == 0 ? NULL : &lane->held.rows[slot->number - 1];
@@ -172,33 +180,44 @@ static HeldRow *hold(Lane *lane, RowSlot *slot, const GString *packed, size_t ke
     return row_table_add(&lane->held, slot, packed, key_size);
 }
 
-/* Catches up on the inserts that were only appended. */
-static void count_appended(Lane *lane)
+/* While a step holds nothing but inserts of new rows, none of them needs to be found. */
+static bool may_append(const Lane *lane, const Change *change)
 {
-    for (; lane->counted < lane->held.count; lane->counted++) {
-        HeldRow *row = &lane->held.rows[lane->counted];
+    return change->operation == OPERATION_INSERT && lane->indexed == 0 &&
+           (lane->shape->key_count == 0 || (lane->exact && lane->keep == KEEP_CURRENT));
+}
+
+static void append(Lane *lane, const Cell *cells)
+{
+    GString *packed = pack_key(lane, cells);
+    size_t key_size = packed->len;
+    HeldRow *row = hold(lane, NULL, pack_rest(lane, cells), key_size);
+    row->count = 1;
+    row->operation = ROW_UPSERT;
+    row->born = lane->shape->key_count > 0;
+}
+
+static void index_appended(Lane *lane)
+{
+    for (; lane->indexed < lane->held.count; lane->indexed++) {
+        HeldRow *row = &lane->held.rows[lane->indexed];
         RowSlot *slot = row_table_slot(&lane->held, row->packed, row->key_size);
-        if (slot->number == 0) {
-            slot->number = lane->counted + 1;
-        } else {
-            row_in(lane, slot)->count++;
-            row->count = 0;
+        HeldRow *equal = row_in(lane, slot);
+        if (equal != NULL) {
+            row->count += equal->count;
+            equal->count = 0;
+            equal->operation = ROW_DELETE;
         }
+        slot->number = lane->indexed + 1;
     }
 }
 
 static void count_row(Lane *lane, const Cell *cells, int count)
 {
     const GString *packed = pack_key(lane, cells);
-    if (count > 0 && lane->counted == 0) {
-        hold(lane, NULL, packed, packed->len)->count = count;
-        return;
-    }
-    count_appended(lane);
     RowSlot *slot = row_table_slot(&lane->held, packed->str, packed->len);
     HeldRow *row = slot->number != 0 ? row_in(lane, slot) : hold(lane, slot, packed, packed->len);
     row->count += count;
-    lane->counted = lane->held.count;
 }
 
 /* History keeps an earlier transaction's version as it is. */
@@ -265,8 +284,7 @@ static void upsert(Lane *lane, const Change *change, const Cell *row, bool parti
     }
 
     size_t key_size = packed->len;
-    cells_pack(packed, row, lane->order + lane->key_span,
-               lane->shape->column_count - lane->key_span);
+    pack_rest(lane, row);
     HeldRow *held = row_in(lane, slot);
     if (may_overwrite(lane, held)) {
         lane->compactor->bytes += packed->len - MIN(packed->len, held->room);
@@ -317,6 +335,23 @@ static bool identifies(const Lane *lane, const Cell *cells, Error *err)
     return true;
 }
 
+static void compact(Lane *lane, const Change *change, const Cell *row, bool partial)
+{
+    index_appended(lane);
+    if (lane->shape->key_count == 0) {
+        if (change->old != NULL)
+            count_row(lane, change->old, -1);
+        if (row != NULL)
+            count_row(lane, row, 1);
+    } else if (row != NULL) {
+        upsert(lane, change, row, partial);
+    } else {
+        const GString *key = pack_key(lane, change->old);
+        vacate(lane, row_table_slot(&lane->held, key->str, key->len), key);
+    }
+    lane->indexed = lane->held.count;
+}
+
 bool lane_add(Lane *lane, const Change *change, Error *err)
 {
     Compactor *compactor = lane->compactor;
@@ -331,17 +366,10 @@ bool lane_add(Lane *lane, const Change *change, Error *err)
         return false;
 
     lane->at = time_of(lane, &change->transaction, change->time);
-    if (lane->shape->key_count == 0) {
-        if (change->old != NULL)
-            count_row(lane, change->old, -1);
-        if (row != NULL)
-            count_row(lane, row, 1);
-    } else if (row != NULL) {
-        upsert(lane, change, row, partial);
-    } else {
-        const GString *key = pack_key(lane, change->old);
-        vacate(lane, row_table_slot(&lane->held, key->str, key->len), key);
-    }
+    if (row != NULL && !partial && may_append(lane, change))
+        append(lane, row);
+    else
+        compact(lane, change, row, partial);
 
     if (lane->link.data == NULL) {
         lane->link.data = lane;

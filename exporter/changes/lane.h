@@ -29,7 +29,7 @@ struct Lane {
     size_t key_span; /* how many of them find a row; all, in a table with no key */
     Cell *cells, *earlier;
     RowTable held;
-    uint32_t counted; /* rows from here on are appended inserts that no slot finds yet */
+    uint32_t indexed; /* rows from here on are appended inserts that no slot finds yet */
     int64_t at;
     size_t memory; /* as last reported to the compactor */
     GList link;    /* among the lanes that hold something; its data is NULL otherwise */

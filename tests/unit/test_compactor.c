@@ -228,7 +228,8 @@ static void play_keyed(guint32 seed, Keep keep, size_t cap)
         committed += drift;
         times[i] = i == 0 ? committed : MAX(committed, times[i - 1] + 1);
         for (int left = g_rand_int_range(random, 1, 9); left > 0; left--) {
-            if (drift == 0 || g_rand_int_range(random, 0, 40) > 0) {
+            /* A truncate is told to its transaction by time alone. */
+            if (drift == 0 || left == 1 || g_rand_int_range(random, 0, 40) > 0) {
                 change_at_random(&rig, random, &source,
                                  (Change){.transaction = i, .time = committed});
                 continue;
