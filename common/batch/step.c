@@ -88,7 +88,7 @@ int64_t step_raw_bytes(const Step *step)
     return bytes;
 }
 
-static void file_to_json(const StagedFile *file, cJSON *json)
+void staged_file_to_json(const StagedFile *file, cJSON *json)
 {
     json_add_string(json, "key", file->key);
     json_add_int(json, "bytes", file->bytes);
@@ -130,7 +130,7 @@ cJSON *step_to_json(const Step *step)
     json_add_string(json, "manifest", step->manifest);
     cJSON *files = cJSON_AddArrayToObject(json, "files");
     for (guint i = 0; i < step->files->len; i++)
-        file_to_json(step->files->pdata[i], json_append_object(files));
+        staged_file_to_json(step->files->pdata[i], json_append_object(files));
     return json;
 }
 
@@ -142,10 +142,8 @@ static bool check_data_key(const char *key, Error *err)
                      key == NULL ? "" : key);
 }
 
-static bool file_from_json(const cJSON *json, Step *step, Error *err)
+bool step_add_file_from_json(Step *step, const cJSON *json, Error *err)
 {
-    if (!check_data_key(json_string(json, "key"), err))
-        return false;
     StagedFile *file = step_add_file(step, json_string(json, "key"));
     file->bytes = json_int(json, "bytes", -1);
     file->rows = json_int(json, "rows", -1);
@@ -208,7 +206,8 @@ Step *step_from_json(const cJSON *json, const Shape *shape, Error *err)
     if (step->manifest != NULL && !check_data_key(step->manifest, err))
         return NULL;
     for (const cJSON *file = files->child; file != NULL; file = file->next)
-        if (!file_from_json(file, step, err))
+        if (!check_data_key(json_string(file, "key"), err) ||
+            !step_add_file_from_json(step, file, err))
             return NULL;
     if (!column_changes_from_json(json_get(json, "column_changes"), step) || !is_coherent(step)) {
         error_set(err, ERROR_DECISION, "a step for table \"%s\" contradicts itself", shape->name);

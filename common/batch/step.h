@@ -61,6 +61,8 @@ size_t step_field_count(const Step *step);
 int64_t step_rows(const Step *step);
 int64_t step_raw_bytes(const Step *step);
 
+void staged_file_to_json(const StagedFile *file, cJSON *json);
+bool step_add_file_from_json(Step *step, const cJSON *json, Error *err);
 /* The shape is kept apart, since steps share it. */
 cJSON *step_to_json(const Step *step);
 Step *step_from_json(const cJSON *json, const Shape *shape, Error *err);

@@ -38,7 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Publisher, publisher_free)
 StagingArea *publisher_staging(Publisher *publisher);
 /* Takes the parcel, and returns its ticket. Tickets rise. */
 int64_t publisher_submit(Publisher *publisher, Parcel *parcel);
-/* Takes state that is worth no batch of its own; the next one carries it. */
+/* Takes state that is worth no batch of its own; the next one carries it. NULL withdraws it. */
 void publisher_note(Publisher *publisher, const char *section, cJSON *state);
 /* Every parcel up to the returned ticket is stored and announced. */
 int64_t publisher_done(Publisher *publisher);

@@ -27,6 +27,10 @@ struct Sink {
 };
 
 typedef struct Source Source;
+typedef struct Comparison Comparison;
+
+/* Among open transactions, stands for one that may have had another name before. */
+#define RENAMED_TRANSACTION "*"
 
 typedef struct {
     /* SourceTable items for all that `tables` selects (config_table_rule), queries included. */
@@ -62,6 +66,10 @@ typedef struct {
     /* Optional: has the source write the rows to the store itself, and adds them to the step. */
     bool (*unload)(Source *source, const Selection *selection, Store *store, StagingArea *area,
                    Step *step, Error *err);
+
+    /* Optional, together: has the source make a comparison (comparison.h) where it can. */
+    bool (*can_compare)(Source *source, const Comparison *comparison);
+    bool (*compare)(Source *source, Comparison *comparison, Error *err);
 
     /* Optional, together: reading on several connections. */
     /* Another connection that reads in this one's snapshot. Safe from any thread. */

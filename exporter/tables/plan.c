@@ -201,6 +201,59 @@ static bool choose_layout(TablePlan *plan, Error *err)
     return true;
 }
 
+static bool suits_cursor(const Config *config, Mode mode, const Type *type)
+{
+    switch (type->kind) {
+    case TYPE_DATE:
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return true;
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+    case TYPE_NUMERIC:
+        return mode == MODE_VERSION;
+    case TYPE_VARCHAR:
+    case TYPE_TEXT:
+        /* SQLite has no other way to hold a time. */
+        return mode == MODE_TIMESTAMP && g_str_has_prefix(config->source.database.url, "odbc:");
+    default:
+        return false;
+    }
+}
+
+static bool choose_cursor(const Config *config, TablePlan *plan, Error *err)
+{
+    Shape *shape = plan->shape;
+    const char *name = plan->table->rule.cursor;
+    if (plan->mode != MODE_TIMESTAMP && plan->mode != MODE_VERSION)
+        return true;
+    if (name == NULL) {
+        error_set(err, ERROR_USAGE, "it has a cursor mode but no cursor");
+        return error_hint(err, "Name the column that grows with each change, as in "
+                               "cursor = \"updated_at\";");
+    }
+    if (!resolve(plan, "cursor", name, &shape->cursor, err))
+        return false;
+    int column = shape_find(shape, shape->cursor);
+    if (plan->masked[column]) {
+        error_set(err, ERROR_USAGE, "its cursor \"%s\" is in mask_columns", name);
+        return error_hint(err, "A cursor's value is stored, so follow another column or set "
+                               "mode = \"hash\".");
+    }
+    if (!suits_cursor(config, plan->mode, &shape->columns[column].type)) {
+        error_set(err, ERROR_USAGE, "its cursor \"%s\" has the type %s", name,
+                  plan->table->columns[plan->columns[column]].declared);
+        return error_hint(err, "Mode \"timestamp\" follows a date or timestamp and \"version\" an "
+                               "integer or decimal; \"hash\" needs no cursor.");
+    }
+    if (shape->key_count > 0)
+        return true;
+    error_set(err, ERROR_USAGE, "a cursor needs a key among the exported columns, and it has none");
+    return error_hint(err, "Name the columns that tell its rows apart, as in key = [\"id\"]; or "
+                           "set mode = \"full\".");
+}
+
 static void define(TablePlan *plan)
 {
     const TableRule *rule = &plan->table->rule;
@@ -218,14 +271,14 @@ static void define(TablePlan *plan)
     sha256_hex(text, strlen(text), plan->definition);
 }
 
-static bool fill_in(TablePlan *plan, Error *err)
+static bool fill_in(const Config *config, TablePlan *plan, Error *err)
 {
     if (plan->table->problem != NULL) {
         *err = *plan->table->problem;
         return false;
     }
     return choose_columns(plan, err) && choose_key(plan, err) && override_types(plan, err) &&
-           choose_layout(plan, err);
+           choose_layout(plan, err) && choose_cursor(config, plan, err);
 }
 
 TablePlan *plan_new(const Config *config, const SourceTable *table, Mode mode)
@@ -247,7 +300,7 @@ TablePlan *plan_new(const Config *config, const SourceTable *table, Mode mode)
     plan->source_label = table_label(table->schema, table->name);
     define(plan);
     Error problem;
-    if (!fill_in(plan, &problem)) {
+    if (!fill_in(config, plan, &problem)) {
         *plan_refuse(plan) = problem;
         error_context(plan->problem, "cannot export table %s", plan->source_label);
     }

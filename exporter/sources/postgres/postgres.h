@@ -28,6 +28,14 @@ static inline Db *postgres_db(const Source *source)
 GPtrArray *postgres_describe(Source *source, Error *err);
 GPtrArray *postgres_split(Source *source, const SourceTable *table, Error *err);
 bool postgres_read(Source *source, const Selection *selection, Sink *sink, Error *err);
+/* Runs "SELECT <list>" over the selection, with the same care as a read. */
+PGresult *postgres_aggregate(Source *source, const Selection *selection, const char *list,
+                             Error *err);
+void postgres_append_name(Source *source, GString *sql, const SourceColumn *column);
+void postgres_append_value(Source *source, GString *sql, const SourceColumn *column,
+                           const char *value);
+bool postgres_open_transactions(Source *source, char ***names, Error *err);
+bool postgres_fingerprint(Source *source, const Selection *selection, char **text, Error *err);
 /* Appends " FROM ... WHERE ...". */
 void postgres_append_from(GString *sql, const Selection *selection);
 

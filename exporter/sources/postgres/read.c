@@ -95,7 +95,8 @@ void postgres_append_from(GString *sql, const Selection *selection)
     if (piece != NULL && piece->end > 0)
         g_string_append_printf(sql, " AND ctid < '(%" PRId64 ",0)'", piece->end);
     if (selection->table->rule.where != NULL)
-        g_string_append_printf(sql, " AND (%s\n)", selection->table->rule.where);
+        g_string_append_printf(sql, " AND (%s\n)%s", selection->table->rule.where,
+                               selection->outside ? " IS NOT TRUE" : "");
     if (selection->condition != NULL)
         g_string_append_printf(sql, " AND (%s)", selection->condition);
 }
@@ -160,8 +161,9 @@ static char *copy_statement(const PostgresSource *postgres, const Selection *sel
     for (size_t i = 0; i < selection->column_count; i++) {
         const SourceColumn *column = &selection->table->columns[selection->columns[i]];
         g_string_append(sql, i > 0 ? ", " : "");
+        g_string_append(sql, selection->highest ? "max(" : "(");
         postgres_append_staged(sql, column);
-        g_string_append_printf(sql, " AS redferry_%zu", i);
+        g_string_append_printf(sql, ") AS redferry_%zu", i);
         if (may_need_quotes(&column->column.type))
             g_string_append_printf(quoted, "%sredferry_%zu", quoted->len > 0 ? ", " : "", i);
     }
@@ -207,4 +209,19 @@ bool postgres_read(Source *source, const Selection *selection, Sink *sink, Error
     return lock_unchanged(postgres, selection, err) && db_execute(postgres->db, sql, err) &&
            pass_rows(postgres->db, selection->column_count, cell_of(marker, strlen(marker)), sink,
                      err);
+}
+
+PGresult *postgres_aggregate(Source *source, const Selection *selection, const char *list,
+                             Error *err)
+{
+    const PostgresSource *postgres = (const PostgresSource *)source;
+    g_autoptr(GString) sql = g_string_new("SELECT ");
+    g_string_append(sql, list);
+    postgres_append_from(sql, selection);
+    if (!lock_unchanged(postgres, selection, err))
+        return NULL;
+    g_autoptr(PGresult) result = db_query(postgres->db, sql->str, err);
+    if (result == NULL || (postgres->joined && !db_execute(postgres->db, "COMMIT", err)))
+        return NULL;
+    return g_steal_pointer(&result);
 }
