@@ -33,7 +33,7 @@ fetch_promtool() (
 
 make_test_environment() {
     conda_environment "$test_env" python=3.12 moto flask flask-cors minio-server pytest \
-        pytest-xdist pytest-timeout psycopg boto3 zstandard cfn-lint
+        pytest-xdist pytest-timeout psycopg boto3 zstandard cfn-lint pymysql
 }
 
 # configure_build FOLDER CMAKE_OPTION... keeps the generator of a folder that exists.

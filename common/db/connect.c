@@ -22,15 +22,14 @@ static const char *url_option(const PQconninfoOption *options, const char *keywo
     return NULL;
 }
 
-static char *run_password_command(const Db *db, const char *command, Error *err)
+char *db_run_password_command(const char *command, const char *role, Error *err)
 {
     /* NOLINTNEXTLINE(cert-env33-c): running the user's own command is the feature. */
     FILE *output = popen(command, "re");
     char line[8192] = "";
     bool printed = output != NULL && fgets(line, sizeof line, output) != NULL;
     if (output == NULL || pclose(output) != 0 || !printed) {
-        error_set(err, ERROR_TRANSIENT, "could not get a password from %s.password_command",
-                  db->role);
+        error_set(err, ERROR_TRANSIENT, "could not get a password from %s.password_command", role);
         error_hint(err, "It must print the password on standard output and exit with status 0.");
         return NULL;
     }
@@ -54,7 +53,7 @@ static bool find_login(const Db *db, const DatabaseConfig *config, char **user, 
                         url_option(url, "user"), user, password, err))
         return false;
     if (!config->iam_login && config->password_command != NULL &&
-        (*password = run_password_command(db, config->password_command, err)) == NULL)
+        (*password = db_run_password_command(config->password_command, db->role, err)) == NULL)
         return false;
     log_add_secret(*password);
     return true;

@@ -29,6 +29,9 @@ Db *db_connect(const DatabaseConfig *config, const char *role, DbPurpose purpose
 void db_free(Db *db);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Db, db_free)
 
+/* The first line that the command prints; the caller frees it. */
+char *db_run_password_command(const char *command, const char *role, Error *err);
+
 /* One statement, or on PostgreSQL several. A COPY returns as soon as its data phase starts. */
 PGresult *db_query(Db *db, const char *sql, Error *err);
 /* `values` are text parameters; a NULL is SQL's. */
