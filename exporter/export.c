@@ -38,3 +38,11 @@ GPtrArray *export_plan_tables(Export *export, Source *source, Error *err)
     privacy_guard(export->privacy, source, plans);
     return plans;
 }
+
+bool plans_have_mode(const GPtrArray *plans, Mode mode)
+{
+    for (guint i = 0; i < plans->len; i++)
+        if (((const TablePlan *)plans->pdata[i])->mode == mode)
+            return true;
+    return false;
+}

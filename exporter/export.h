@@ -26,6 +26,7 @@ GPtrArray *export_plan_tables(Export *export, Source *source, Error *err);
 
 /* The same for tables that are already described. */
 GPtrArray *export_plan(const Source *source, const GPtrArray *tables);
+bool plans_have_mode(const GPtrArray *plans, Mode mode);
 
 /*
  * Each request for new copies opens a round. A table stores the round that was current when its

@@ -40,26 +40,12 @@ static void run_clear(Run *run)
     source_free(run->source);
 }
 
-static void log_problem(void *count, const Error *problem)
-{
-    log_failure(LOG_ERROR, problem);
-    ++*(unsigned *)count;
-}
-
-static bool has_cdc_tables(const GPtrArray *plans)
-{
-    for (guint i = 0; i < plans->len; i++)
-        if (((const TablePlan *)plans->pdata[i])->mode == MODE_CDC)
-            return true;
-    return false;
-}
-
 /* A slot that an earlier run made is followed even with no table, or it would hold the log. */
 static bool find_origin(Run *run, const GPtrArray *plans, Error *err)
 {
     const Export *export = &run->export;
     bool is_postgres = run->source->kind == SOURCE_POSTGRES;
-    if (!is_postgres || !has_cdc_tables(plans)) {
+    if (!is_postgres || !plans_have_mode(plans, MODE_CDC)) {
         run->origin = origin_read(export->config, export->store, err);
         if (run->origin == NULL || !is_postgres ||
             !cJSON_IsObject(json_get(run->origin->state, FOLLOWER_SECTION)))
@@ -73,18 +59,16 @@ static bool find_origin(Run *run, const GPtrArray *plans, Error *err)
 /* Once the pipeline has started, one table's problem no longer holds up the others. */
 static bool check_tables(Run *run, const GPtrArray *plans, Error *err)
 {
-    unsigned problems = 0;
+    Refusals refusals = {0};
     const cJSON *earlier = json_get(run->origin->state, ENTRIES_SECTION);
     publisher_note(run->export.publisher, ENTRIES_SECTION,
-                   entries_check(run->source, plans, earlier, log_problem, &problems));
+                   entries_check(run->source, plans, earlier, refusals_log, &refusals));
     for (guint i = 0; run->origin->number == 0 && i < plans->len; i++) {
         const TablePlan *plan = plans->pdata[i];
         if (plan->problem != NULL)
-            log_problem(&problems, plan->problem);
+            refusals_log(&refusals, plan->problem);
     }
-    return problems == 0 ||
-           error_set(err, ERROR_USAGE,
-                     "cannot export the tables as configured; nothing was changed");
+    return refusals_conclude(&refusals, err);
 }
 
 static bool open_run(Run *run, Error *err)

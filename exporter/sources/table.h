@@ -35,6 +35,7 @@ typedef struct {
     uint32_t filenode, toast;
     /* These change whenever, in turn, any column, the name and the place in the tree do. */
     int64_t columns_version, name_version, attachment_version;
+    uint32_t key_version;        /* and the primary key */
     int64_t publication_version; /* likewise its place in the publication; 0 if it has none */
     bool pinned; /* listed in a publication, which keeps it from becoming unlogged */
 } Heap;
@@ -57,7 +58,7 @@ typedef struct {
 
     /* PostgreSQL's alone. */
     uint32_t id;
-    bool partitioned;
+    bool partitioned, is_partition;
     bool owned;        /* by our role, as publishing it requires */
     GArray *heaps;     /* Heap, by id; empty on other engines */
     GArray *ancestors; /* uint32_t ids of the partitioned tables above its heaps */

@@ -3,10 +3,9 @@
 
 #include "common/cli/cli.h"
 #include "exporter/export.h"
+#include "exporter/tables/refusals.h"
 
 #define ENTRIES_SECTION "entries"
-
-typedef void ProblemReport(void *context, const Error *problem);
 
 /*
  * Reports each entry that names a table which has never been there: a misspelt entry could have

@@ -54,7 +54,8 @@ static const char heaps_sql[] = TREE
     "  AND indisvalid AND CASE c.relreplident WHEN 'd' THEN indisprimary"
     "  WHEN 'i' THEN indisreplident END LIMIT 1),"
     " (SELECT " INDEX_COLUMNS " FROM pg_index i WHERE indrelid = c.oid AND indisprimary),"
-    " EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate)"
+    " EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate),"
+    " (SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p')"
     " FROM tree JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.relkind <> 'v' ORDER BY top, c.oid";
 enum {
@@ -75,7 +76,8 @@ enum {
     H_BORN_ATTACHED,
     H_IDENTITY_COLUMNS,
     H_KEY,
-    H_KEY_DEFERRABLE
+    H_KEY_DEFERRABLE,
+    H_KEY_VERSION
 };
 
 /* The built-in type under any domains, or NULL. */
@@ -187,6 +189,7 @@ static SourceTable *select_relation(const Source *source, const PGresult *list, 
     table->id = id_at(list, row, R_ID);
     table->is_view = is_view;
     table->partitioned = kind == 'p';
+    table->is_partition = db_bool(list, row, R_IS_PARTITION);
     table->owned = db_bool(list, row, R_OWNED);
     check_access(table, list, row);
     return table;
@@ -214,6 +217,7 @@ static void add_heap(SourceTable *table, const PGresult *result, int row)
     heap->readable = db_bool(result, row, H_READABLE);
     heap->born_attached = db_bool(result, row, H_BORN_ATTACHED);
     heap->filenode = id_at(result, row, H_FILENODE);
+    heap->key_version = id_at(result, row, H_KEY_VERSION);
     heap->toast = id_at(result, row, H_TOAST);
     heap->columns_version = db_int(result, row, H_COLUMNS_VERSION);
     heap->name_version = db_int(result, row, H_NAME_VERSION);
