@@ -226,6 +226,7 @@ Resources:
               - Effect: Allow
                 Action: s3:PutObject
                 Resource:
+                  - !Sub "${Bucket.Arn}/${Pipeline}/applied/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/requests/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/scratch/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/status/*"
@@ -284,7 +285,9 @@ Resources:
                 Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload]
-                Resource: !Sub "${Bucket.Arn}/${Pipeline}/data/*"
+                Resource:
+                  - !Sub "${Bucket.Arn}/${Pipeline}/data/*"
+                  - !Sub "${Bucket.Arn}/${Pipeline}/state/*"
 
   CopyRole:
     Type: AWS::IAM::Role
