@@ -150,6 +150,16 @@ bool slot_probe_exact_numbers(Db *db, const Slot *slot, bool *exact, Error *err)
     return *exact || error_has_code(err, "22023");
 }
 
+bool slot_try_lead(Db *db, const char *name, bool *leads, Error *err)
+{
+    g_autofree char *slot = sql_literal(ENGINE_POSTGRES, name);
+    g_autofree char *sql =
+        g_strdup_printf("SELECT pg_try_advisory_lock(hashtext('redferry'), hashtext(%s))", slot);
+    g_autoptr(PGresult) result = db_query(db, sql, err);
+    *leads = result != NULL && db_bool(result, 0, 0);
+    return result != NULL;
+}
+
 static bool report_blockers(Db *replication, Db *control, Error *err)
 {
     g_autofree char *sql = g_strdup_printf("SELECT array_to_string(pg_blocking_pids(%d), ', ')",

@@ -27,6 +27,9 @@ bool server_check(Db *db, const Config *config, const Slot *slot, ProblemReport 
 /* Whether the server's wal2json can print NaN and infinities. */
 bool slot_probe_exact_numbers(Db *db, const Slot *slot, bool *exact, Error *err);
 
+/* Tries for the lock, held until the connection ends, that makes one exporter the slot's reader. */
+bool slot_try_lead(Db *db, const char *name, bool *leads, Error *err);
+
 /* `*snapshot` lasts until the next command on `replication`. `control` finds who is in the way. */
 bool slot_create(Db *replication, Db *control, const Config *config, Slot *slot, char **snapshot,
                  Error *err);

@@ -6,6 +6,7 @@
 #include "common/base/thread.h"
 #include "common/db/quote.h"
 #include "common/report/report.h"
+#include "exporter/follow/slot.h"
 
 #include <endian.h>
 #include <poll.h>
@@ -72,14 +73,10 @@ static bool set_up_session(Db *db, Error *err)
 
 static bool take_lead(const Stream *stream, Db *db, int64_t patience, Error *err)
 {
-    g_autofree char *slot = sql_literal(ENGINE_POSTGRES, stream->slot);
-    g_autofree char *sql =
-        g_strdup_printf("SELECT pg_try_advisory_lock(hashtext('redferry'), hashtext(%s))", slot);
     int64_t began = g_get_monotonic_time();
-    for (bool told = false;;) {
-        g_autoptr(PGresult) result = db_query(db, sql, err);
-        if (result == NULL || db_bool(result, 0, 0))
-            return result != NULL;
+    for (bool told = false, leads = false;;) {
+        if (!slot_try_lead(db, stream->slot, &leads, err) || leads)
+            return leads;
         int64_t waited = g_get_monotonic_time() - began;
         if (waited > patience) {
             error_set(err, ERROR_FAILED, "another exporter is following slot %s", stream->slot);

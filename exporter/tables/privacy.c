@@ -129,6 +129,6 @@ void privacy_guard(Privacy *privacy, const Source *source, GPtrArray *plans)
         if (plan->problem == NULL)
             changed |= guard(privacy, source, plan);
     }
-    if (changed)
+    if (changed && privacy->export->publisher != NULL)
         publisher_note(privacy->export->publisher, SECTION, cJSON_Duplicate(privacy->tables, true));
 }
