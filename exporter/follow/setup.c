@@ -183,8 +183,10 @@ static bool set_up(Follower *follower, bool first, Error *err)
     if (!copies)
         start_without_copies(follower);
     follower->dirty = true;
+    /* Until a first copy has something to show, a restart loses nothing by making a new slot. */
+    bool may_wait = follower->parcel->patient = first && copies;
     return submit_parcel(follower, err) &&
-           publisher_wait(follower->export->publisher, follower->ticket, err);
+           (may_wait || publisher_wait(follower->export->publisher, follower->ticket, err));
 }
 
 /* After `teardown`, a pipeline whose tables have all left mode "cdc" needs no slot. */

@@ -39,7 +39,7 @@ def test_a_transaction_that_spans_the_publishing_of_a_table(pg_pipeline):
     with source.session() as writer:
         writer.sql("BEGIN; INSERT INTO log VALUES (1)")
         exporter = pg_pipeline.start("export", "run", "--once")
-        exporter.wait_until(lambda: source.rows("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        exporter.wait_for_log("waits for an open transaction|could not publish")
         writer.sql("INSERT INTO log VALUES (2); COMMIT")
     exporter.wait()
     pg_pipeline.sync()

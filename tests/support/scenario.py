@@ -49,12 +49,17 @@ class Scenario:
             if self.is_refused_by_wal2json(pipeline):
                 return
             copied = pipeline.tables_copied()
-            assert not (synced and copied and self.header("copies")), f"copied again: {copied}"
+            assert not (synced and copied and self.forbids_copies(pipeline)), f"copied: {copied}"
             if directive == "sync":
                 if self.stops_as_unfit(pipeline):
                     return
                 pipeline.assert_equal()
                 synced = True
+
+    def forbids_copies(self, pipeline):
+        """With no publication, a TRUNCATE looks in the catalog like a spell as unlogged."""
+        by_wal2json = pipeline.config["source"].get("plugin") == "wal2json"
+        return self.header("copies") and not (by_wal2json and "TRUNCATE" in self.script)
 
     def is_refused_by_wal2json(self, pipeline):
         """Exports. Old versions of the plugin print NaN as null, so such columns are refused."""
