@@ -111,6 +111,20 @@ def _pass_on(session: Session, reader: Reader) -> Result:
     return session.backend.run(lexer.render(reader.tokens))
 
 
+def _with_grantees(session: Session, reader: Reader) -> Result:
+    """The backend has one kind of role, so the names of Redshift's roles and groups say which."""
+    words = Reader(reader.tokens)
+    sql = []
+    while words.more():
+        if kind := words.choose("role", "group"):
+            sql += ["role"] * (len(sql) == 1 and sql[0] not in ("grant", "revoke"))
+            sql.append(names.quote(f"{kind} {words.name()}"))
+        else:
+            sql.append(lexer.render([words.next()]))
+    session.transaction.engage()
+    return session.backend.run(" ".join(sql))
+
+
 def _create_view(session: Session, reader: Reader) -> Result:
     head = reader.until("as")
     reader.expect("as")
@@ -183,6 +197,8 @@ def _manage(session: Session, reader: Reader) -> Result:
         raise not_modelled("functions, procedures, materialized views or external tables")
     if kind not in ("schema", "database", "user", "group", "role", "default"):
         raise unsupported(f'SQL command "{lexer.render(reader.tokens[:2])}" not supported')
+    if kind in ("role", "group", "default"):
+        return _with_grantees(session, reader)
     if kind == "database":
         session.transaction.refuse_inside(lexer.render(reader.tokens[:2]).upper())
     return _pass_on(session, reader)
@@ -232,7 +248,7 @@ def _explain(session: Session, reader: Reader) -> Result:
 
 _COMMANDS = {
     **dict.fromkeys(QUERIES, dml.run), **dict.fromkeys(ENDINGS, _end),
-    **dict.fromkeys(("grant", "revoke", "comment"), _pass_on),
+    **dict.fromkeys(("grant", "revoke"), _with_grantees), "comment": _pass_on,
     "merge": dml.merge, "begin": _begin, "start": _begin, "set": _set, "reset": _reset,
     "show": show.run, "lock": _lock, "truncate": _truncate, "create": _create, "alter": _alter,
     "drop": _drop, "analyze": _analyze, "vacuum": _vacuum, "declare": _declare, "fetch": _fetch,

@@ -118,7 +118,8 @@ CREATE FUNCTION standin.extract_part(text, anyelement) RETURNS int8 STABLE LANGU
     AS 'SELECT floor(standin.date_part($1, $2))::int8';
 
 -- VARBYTE
-CREATE FUNCTION standin.to_hex(standin.varbyte) RETURNS varchar IMMUTABLE LANGUAGE sql RETURN encode($1::bytea, 'hex');
+CREATE FUNCTION standin.to_hex(standin.varbyte) RETURNS varchar IMMUTABLE LANGUAGE sql
+    RETURN encode($1::bytea, 'hex')::standin.result::varchar;
 CREATE FUNCTION standin.to_hex(text) RETURNS varchar STABLE LANGUAGE sql RETURN encode(convert_to($1, 'UTF8'), 'hex');
 CREATE FUNCTION standin.from_hex(text) RETURNS standin.varbyte IMMUTABLE LANGUAGE sql
     RETURN decode(repeat('0', length($1) % 2) || $1, 'hex')::standin.varbyte;
@@ -131,7 +132,6 @@ CREATE FUNCTION standin.from_varbyte(standin.varbyte, text) RETURNS varchar STAB
 CALL standin.internal('octet_length(standin.varbyte)', 'int', 'byteaoctetlen');
 CALL standin.internal('length(standin.varbyte)', 'int', 'byteaoctetlen');
 CALL standin.internal('len(standin.varbyte)', 'int', 'byteaoctetlen');
-CALL standin.internal('md5(standin.varbyte)', 'text', 'md5_bytea');
 CALL standin.internal('substring(standin.varbyte, int, int)', 'standin.varbyte', 'bytea_substr');
 
 -- GEOMETRY is held as hexadecimal EWKB. Only points can be made from text.

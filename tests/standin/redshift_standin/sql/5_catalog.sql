@@ -18,7 +18,9 @@ FROM pg_catalog.pg_namespace WHERE nspname <> 'standin';
 CREATE VIEW standin.pg_class AS
 SELECT oid, standin.long_name(relname) AS relname, relnamespace, reltype, relowner, relam, relfilenode,
        reltablespace, relpages, greatest(reltuples, 0) AS reltuples, relhasindex, relisshared, relkind,
-       relnatts, 0::int2 AS relchecks, relhasrules, relhassubclass, relacl,
+       relnatts, 0::int2 AS relchecks, relhasrules, relhassubclass,
+       (SELECT array_agg(regexp_replace(item, '^"(group .*)"=', '\1=')) FROM unnest(relacl::text[]) item
+        WHERE item NOT LIKE '"role %') AS relacl,
        coalesce((SELECT style FROM standin.styles WHERE relid = oid), 9::int2) AS reldiststyle
 FROM pg_catalog.pg_class WHERE relnamespace <> 'standin'::regnamespace AND relkind <> 'S';
 
@@ -80,6 +82,14 @@ SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(relowner) AS
 CREATE VIEW standin.pg_views AS
 SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(relowner) AS viewowner, pg_get_viewdef(relid) AS definition
 FROM standin.relations WHERE relkind = 'v';
+
+CREATE VIEW standin.svv_relation_privileges AS
+SELECT nspname AS namespace_name, r.relname AS relation_name, privilege_type::varchar, grantee::int AS identity_id,
+       coalesce(regexp_replace(rolname, '^(role|group) ', ''), 'public')::varchar AS identity_name,
+       CASE WHEN grantee = 0 THEN 'public' ELSE coalesce(substring(rolname, '^(role|group) '), 'user') END::varchar AS identity_type,
+       is_grantable AS admin_option
+FROM standin.relations r JOIN pg_catalog.pg_class c ON c.oid = relid, aclexplode(relacl) LEFT JOIN pg_roles g ON g.oid = grantee
+WHERE grantee <> c.relowner;
 
 CREATE VIEW standin.described AS
 SELECT r.*, attname, attnum::int, attnotnull, attisdistkey, attsortkeyord,

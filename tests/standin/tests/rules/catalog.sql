@@ -51,6 +51,15 @@ plain: SELECT current_user, a FROM t;  -- plain|1
 plain: ALTER TABLE t ADD b int;  -- error 42501
 plain: CREATE TEMP TABLE s (LIKE t);
 
+-- rule: grants to roles are missing from relacl
+CREATE ROLE analysts;
+CREATE GROUP finance;
+CREATE TABLE t (a int);
+GRANT SELECT ON t TO ROLE analysts, GROUP finance;
+SELECT relacl[2], relacl[3] FROM pg_class WHERE relname = 't';  -- group finance=r/postgres|NULL
+SELECT identity_type, identity_name, privilege_type FROM svv_relation_privileges
+    WHERE namespace_name = 'public' ORDER BY 1;  -- group|finance|SELECT / role|analysts|SELECT
+
 -- rule: a provisioned cluster shows its slices and isolation
 SELECT COUNT(*) FROM stv_slices;  -- 4
 SELECT database_isolation_level FROM svv_redshift_databases
