@@ -19,6 +19,7 @@ char *job_signature(const TablePlan *plan)
     /* A column that was dropped and added again has lost its values, though no cursor moved. */
     for (size_t i = 0; plan->shape->cursor != NULL && i < plan->shape->column_count; i++)
         json_add_int(json, "number", plan->table->columns[plan->columns[i]].number);
+    json_add_string(json, "mask_key", plan->any_masked ? plan->mask_key : NULL);
     g_autofree char *text = json_print(json);
     char *signature = g_malloc(SHA256_HEX_SIZE);
     sha256_hex(text, strlen(text), signature);

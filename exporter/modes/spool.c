@@ -133,3 +133,9 @@ bool spool_read(Spool *spool, size_t lane, StoreConsumer *consume, void *context
     }
     return consume(context, own->open->str, own->open->len, err);
 }
+
+bool spool_check(Error *err)
+{
+    g_autoptr(Spool) spool = spool_new(0, 0, false);
+    return open_file(spool, err);
+}

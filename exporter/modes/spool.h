@@ -15,3 +15,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Spool, spool_free)
 bool spool_write(Spool *spool, size_t lane, const void *data, size_t size, Error *err);
 /* Hands over the lane in order, in blocks that each hold whole writes. */
 bool spool_read(Spool *spool, size_t lane, StoreConsumer *consume, void *context, Error *err);
+/* Fails unless such a file can be made. */
+bool spool_check(Error *err);

@@ -3,13 +3,17 @@
 #include "common/config/checks.h"
 #include "exporter/sources/odbc/odbc.h"
 #include "exporter/sources/postgres/postgres.h"
+#include "exporter/sources/redshift/redshift.h"
 
 Source *source_open(const Config *config, Error *err)
 {
     if (g_str_has_prefix(config->source.database.url, ODBC_PREFIX))
         return odbc_source_open(config, err);
     Db *db = db_connect(&config->source.database, "source", DB_ORDINARY, err);
-    return db == NULL ? NULL : postgres_source_new(config, db);
+    if (db == NULL)
+        return NULL;
+    return db->engine == ENGINE_REDSHIFT ? redshift_source_new(config, db, err)
+                                         : postgres_source_new(config, db);
 }
 
 void source_free(Source *source)
@@ -23,4 +27,16 @@ Mode source_mode(const Source *source, const TableRule *rule)
     if (rule->mode != MODE_DEFAULT)
         return rule->mode;
     return source->kind == SOURCE_POSTGRES && rule->query == NULL ? MODE_CDC : MODE_FULL;
+}
+
+bool source_names_exactly(const Source *source, const char *schema, const char *name)
+{
+    const GPtrArray *entries = source->config->tables;
+    for (guint i = 0; i < entries->len; i++) {
+        const TableEntry *entry = entries->pdata[i];
+        if (entry->name != NULL &&
+            table_pattern_matches(entry->pattern, source->default_schema, schema, name))
+            return true;
+    }
+    return false;
 }

@@ -98,3 +98,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
 /* The rule's mode, or this source's default. */
 Mode source_mode(const Source *source, const TableRule *rule);
+/* Whether an entry with no wildcard names it, which is what it takes to export a view. */
+bool source_names_exactly(const Source *source, const char *schema, const char *name);

@@ -145,18 +145,6 @@ static char **names_at(const PGresult *result, int row, int column)
     return json_strings(json, "names");
 }
 
-static bool is_named_exactly(const Source *source, const char *schema, const char *name)
-{
-    const GPtrArray *entries = source->config->tables;
-    for (guint i = 0; i < entries->len; i++) {
-        const TableEntry *entry = entries->pdata[i];
-        if (entry->name != NULL &&
-            table_pattern_matches(entry->pattern, source->default_schema, schema, name))
-            return true;
-    }
-    return false;
-}
-
 static void check_access(SourceTable *table, const PGresult *list, int row)
 {
     const char *role = db_text(list, row, R_ROLE);
@@ -182,7 +170,7 @@ static SourceTable *select_relation(const Source *source, const PGresult *list, 
         rule.query != NULL)
         return NULL;
     if ((is_view || db_bool(list, row, R_IS_PARTITION) || strcmp(schema, "redferry") == 0) &&
-        !is_named_exactly(source, schema, name))
+        !source_names_exactly(source, schema, name))
         return NULL;
     SourceTable *table =
         source_table_new(schema, name, &rule, (size_t)db_int(list, row, R_COLUMNS));
