@@ -138,7 +138,8 @@ static void scan_field(JsonScanner *scanner, Field *field)
             scan_scalar(scanner, "");
     } while (scan_accept(scanner, ','));
     scan_expect(scanner, '}');
-    if (field->name.size == 0 || field->type_id == 0 || field->value.state == CELL_UNCHANGED)
+    if (field->name.size == 0 || memchr(field->name.data, '\0', field->name.size) != NULL ||
+        field->type_id == 0 || field->value.state == CELL_UNCHANGED)
         scan_spoil(scanner);
 }
 
