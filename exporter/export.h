@@ -10,6 +10,7 @@
 
 typedef struct Rounds Rounds;
 typedef struct Privacy Privacy;
+typedef struct Verifier Verifier;
 
 typedef struct {
     const Config *config;
@@ -19,6 +20,7 @@ typedef struct {
     Publisher *publisher;
     Rounds *rounds;
     Privacy *privacy;
+    Verifier *verifier;
 } Export;
 
 /* Describes the source and returns a TablePlan for every selected table, whatever its mode. */

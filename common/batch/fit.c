@@ -139,6 +139,19 @@ Fit fit_value(const Type *type, Cell value)
     }
 }
 
+Fit fit_on_postgres(const Type *type, Cell value)
+{
+    if (value.state != CELL_VALUE || type->size == TYPE_NO_SIZE)
+        return FIT;
+    if (type->kind == TYPE_CHAR || type->kind == TYPE_VARCHAR)
+        return value.size > (uint32_t)type->size &&
+                       g_utf8_strlen(value.data, value.size) > type->size
+                   ? UNFIT_TOO_LONG
+                   : FIT;
+    return type->kind == TYPE_NUMERIC && fit_decimal(type, value) == UNFIT_DIGITS ? UNFIT_DIGITS
+                                                                                  : FIT;
+}
+
 bool fit_needs_scan(const Type *type)
 {
     static const unsigned scanned = 1U << TYPE_BINARY | 1U << TYPE_REAL | 1U << TYPE_DOUBLE |

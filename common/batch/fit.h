@@ -24,6 +24,8 @@ typedef enum {
 
 /* `type` is a Redshift type (type_on_redshift); `value` is as staged. */
 Fit fit_value(const Type *type, Cell value);
+/* What PostgreSQL would round or refuse, in a column narrower than the source's. */
+Fit fit_on_postgres(const Type *type, Cell value);
 /* False if no value shorter than the type's length can fail, so that a scan is needless. */
 bool fit_needs_scan(const Type *type);
 /* Completes "the value ...". */

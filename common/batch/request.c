@@ -10,7 +10,7 @@
 #define REQUEST_PREFIX "requests/"
 #define REQUEST_MAX_BYTES ((size_t)4 << 20)
 
-static const char *const kind_words[] = {"resync", "recover", NULL};
+static const char *const kind_words[] = {"resync", "recover", "verify", NULL};
 
 Request *request_new(RequestKind kind, char *const *tables)
 {
@@ -28,6 +28,7 @@ void request_free(Request *request)
         return;
     g_free(request->id);
     g_strfreev(request->tables);
+    g_free(request->scope);
     g_free(request);
 }
 
@@ -44,6 +45,9 @@ bool request_post(Store *store, const Request *request, Error *err)
     json_add_string(json, "kind", kind_words[request->kind]);
     json_add_strings(json, "tables", request->tables);
     json_add_int(json, "after", request->after);
+    json_add_flag(json, "repair", request->repair);
+    if (request->scope != NULL)
+        cJSON_AddItemToObject(json, "scope", scope_to_json(request->scope));
     g_autofree char *text = json_print(json);
     g_autofree char *key = request_key(request->id);
     return store_put(store, key, text, strlen(text), NULL, err);
@@ -66,6 +70,8 @@ static Request *request_parse(const char *key, const GString *text, Error *err)
     request->kind = (RequestKind)kind;
     request->tables = json_strings(json, "tables");
     request->after = json_int(json, "after", 0);
+    request->repair = json_flag(json, "repair");
+    request->scope = scope_from_json(json_get(json, "scope"));
     return request;
 }
 

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "common/base/json.h"
+#include "common/checksum/sums.h"
 #include "common/store/store.h"
 
-typedef enum { REQUEST_RESYNC, REQUEST_RECOVER } RequestKind;
+typedef enum { REQUEST_RESYNC, REQUEST_RECOVER, REQUEST_VERIFY } RequestKind;
 
 typedef struct {
     char *id; /* sorts by time */
     RequestKind kind;
     char **tables; /* labels (see shape_label) of source or target tables; NULL for all */
     int64_t after; /* recover: the ledger's batch, which the base batch must follow */
+    bool repair;   /* verify: the importer is to ask for whatever differs */
+    Scope *scope;  /* verify: buckets to send again first; may be NULL */
 } Request;
 
 /* With a new id. */

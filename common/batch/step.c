@@ -3,6 +3,9 @@
 #include "common/batch/batch.h"
 #include "common/batch/words.h"
 
+/* Taken for a whole copy, one of a few buckets would empty the table of the rest. */
+#define SCOPED_PREFIX "part"
+
 static const char *const action_words[] = {"gather", "replace", "merge", "check", NULL};
 static const char *const layout_words[] = {"plain", "keyed", "counted", NULL};
 
@@ -44,9 +47,22 @@ void step_free(Step *step)
     g_free(step->copy);
     g_free(step->old_schema);
     g_free(step->old_name);
+    check_free(step->check);
+    g_free(step->scope);
     g_free(step->null_marker);
     g_free(step->manifest);
     g_free(step);
+}
+
+char *step_new_copy_id(const Scope *scope)
+{
+    g_autofree char *noise = random_hex(scope == NULL ? 8 : 6);
+    return g_strconcat(scope == NULL ? "" : SCOPED_PREFIX, noise, NULL);
+}
+
+void step_set_scope(Step *step, const Scope *scope)
+{
+    step->scope = g_memdup2(scope, sizeof *scope);
 }
 
 StagedFile *step_add_file(Step *step, const char *key)
@@ -126,6 +142,10 @@ cJSON *step_to_json(const Step *step)
     json_add_string(json, "old_name", step->old_name);
     if (step->column_changes->len > 0)
         column_changes_to_json(step, cJSON_AddArrayToObject(json, "column_changes"));
+    if (step->check != NULL)
+        cJSON_AddItemToObject(json, "check", check_to_json(step->check));
+    if (step->scope != NULL)
+        cJSON_AddItemToObject(json, "scope", scope_to_json(step->scope));
     json_add_string(json, "null_marker", step->null_marker);
     json_add_string(json, "manifest", step->manifest);
     cJSON *files = cJSON_AddArrayToObject(json, "files");
@@ -173,6 +193,14 @@ static bool column_changes_from_json(const cJSON *array, Step *step)
     return true;
 }
 
+static bool has_check_and_scope_in_place(const Step *step)
+{
+    bool scoped = step->copy != NULL && g_str_has_prefix(step->copy, SCOPED_PREFIX);
+    if (step->action == ACTION_CHECK)
+        return step->check != NULL && step->copy == NULL && step->files->len == 0;
+    return step->check == NULL && (step->scope != NULL) == (scoped && step->action != ACTION_MERGE);
+}
+
 static bool is_coherent(const Step *step)
 {
     bool keyed = step->layout == LAYOUT_KEYED;
@@ -180,7 +208,7 @@ static bool is_coherent(const Step *step)
     return (step->copy == NULL ? step->action != ACTION_GATHER : is_plain_word(step->copy)) &&
            (step->files->len == 0 || is_plain_word(step->null_marker)) &&
            (step->layout == LAYOUT_PLAIN || (step->action == ACTION_MERGE && keyed == has_key)) &&
-           (keyed || !(step->timed || step->partial)) &&
+           (keyed || !(step->timed || step->partial)) && has_check_and_scope_in_place(step) &&
            (step->old_name == NULL) == (step->old_schema == NULL) && step->at >= 0;
 }
 
@@ -201,6 +229,8 @@ Step *step_from_json(const cJSON *json, const Shape *shape, Error *err)
     step->at = json_int(json, "at", 0);
     step->old_schema = g_strdup(json_string(json, "old_schema"));
     step->old_name = g_strdup(json_string(json, "old_name"));
+    step->check = check_from_json(json_get(json, "check"));
+    step->scope = scope_from_json(json_get(json, "scope"));
     step->null_marker = g_strdup(json_string(json, "null_marker"));
     step->manifest = g_strdup(json_string(json, "manifest"));
     if (step->manifest != NULL && !check_data_key(step->manifest, err))

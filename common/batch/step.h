@@ -4,6 +4,7 @@
 
 #include "common/base/digest.h"
 #include "common/batch/shape.h"
+#include "common/checksum/sums.h"
 
 typedef enum { ACTION_GATHER, ACTION_REPLACE, ACTION_MERGE, ACTION_CHECK } Action;
 
@@ -44,6 +45,8 @@ typedef struct {
     int64_t at;                  /* when the source was so, for rows with no time of their own */
     char *old_schema, *old_name; /* the table was renamed from this */
     GPtrArray *column_changes;   /* ColumnChange, in order */
+    Check *check;                /* only, and always, in a `check` */
+    Scope *scope;                /* the only buckets that the copy holds; NULL for all */
     char *null_marker;
     char *manifest;   /* its key; NULL if every file is unfit or there are none */
     GPtrArray *files; /* StagedFile */
@@ -53,6 +56,11 @@ typedef struct {
 Step *step_new(Action action, const Shape *shape, const char *copy);
 void step_free(Step *step);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Step, step_free)
+
+/* The id of a new copy, for the caller to free. It says whether the copy has a scope. */
+char *step_new_copy_id(const Scope *scope);
+/* Takes a copy of the scope, which may be NULL. */
+void step_set_scope(Step *step, const Scope *scope);
 
 StagedFile *step_add_file(Step *step, const char *key);
 void step_add_column_change(Step *step, const char *from, const char *to, const char *value);

@@ -3,7 +3,8 @@
 #include "common/cli/cli.h"
 #include "exporter/export.h"
 
-extern const Command init_command, check_command, run_command, resync_command, teardown_command;
+extern const Command init_command, check_command, run_command, resync_command, verify_command,
+    teardown_command;
 
 /*
  * The labels of the exported tables that these names or patterns select, to free with g_strfreev.

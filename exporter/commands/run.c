@@ -10,6 +10,7 @@
 #include "exporter/modes/scheduler.h"
 #include "exporter/publish/rounds.h"
 #include "exporter/tables/privacy.h"
+#include "exporter/verify/verifier.h"
 
 #define REQUEST_PERIOD (5 * SECONDS)
 
@@ -33,6 +34,7 @@ typedef struct {
 static void run_clear(Run *run)
 {
     follower_free(run->follower);
+    verifier_free(run->export.verifier);
     privacy_free(run->export.privacy);
     rounds_free(run->export.rounds);
     publisher_free(run->export.publisher);
@@ -87,6 +89,7 @@ static bool open_run(Run *run, Error *err)
     if ((export->publisher = publisher_new(config, export->store, run->origin, err)) == NULL)
         return false;
     export->rounds = rounds_new(export);
+    export->verifier = verifier_new(export);
     export->privacy = privacy_new(export);
     return check_tables(run, plans, err) && rounds_take_requests(export->rounds, err) &&
            (run->follower == NULL || follower_prepare(run->follower, export, err));

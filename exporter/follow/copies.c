@@ -11,10 +11,13 @@
 #define FIRST_RETRY (200 * MILLISECONDS)
 #define LONGEST_RETRY (5 * MINUTES)
 #define WRITERS_RETRY (50 * MILLISECONDS)
+/* After these, a repair copies the whole table. */
+#define SCOPED_ATTEMPTS 2
 
 void copy_clear(TableCopy *copy)
 {
     g_free(copy->id);
+    errand_free(copy->repair);
     feed_free(copy->feed);
     plan_unref(copy->plan);
     g_clear_pointer(&copy->held, g_ptr_array_unref);
@@ -44,19 +47,39 @@ void copy_open_side(Follower *follower, Track *track)
     copy->held = g_ptr_array_new_with_free_func((GDestroyNotify)step_free);
     copy->feed = feed_new(follower->compactor, follower_db(follower), copy->plan,
                           (LaneOptions){.copy = copy->id, .steps = copy->held});
+    feed_set_scope(copy->feed, copy->scope);
     follower->routes_stale = true;
+}
+
+/* NULL unless some of the table's buckets are to be sent again. */
+static Errand *repair_of(const Follower *follower, const Track *track)
+{
+    g_autoptr(Errand) errand = verifier_errand(follower->export->verifier, track->latest);
+    return errand != NULL && errand->scope != NULL ? g_steal_pointer(&errand) : NULL;
+}
+
+static const Scope *scope_of(const Follower *follower, const Track *track, const Errand *repair)
+{
+    bool suffices = repair != NULL && track->sound && track->copy.attempts < SCOPED_ATTEMPTS &&
+                    !rounds_want_copy(follower->export->rounds, track->latest, track->round);
+    return suffices ? repair->scope : NULL;
 }
 
 static void start(Follower *follower, const GPtrArray *tracks)
 {
     CopyJob *job = &follower->job;
     g_autoptr(GPtrArray) plans = g_ptr_array_new();
-    for (guint i = 0; i < tracks->len; i++)
-        g_ptr_array_add(plans, ((Track *)tracks->pdata[i])->latest);
+    g_autoptr(GPtrArray) repairs = g_ptr_array_new(), scopes = g_ptr_array_new();
     int64_t round = rounds_current(follower->export->rounds);
+    for (guint i = 0; i < tracks->len; i++) {
+        const Track *track = tracks->pdata[i];
+        g_ptr_array_add(plans, track->latest);
+        g_ptr_array_add(repairs, repair_of(follower, track));
+        g_ptr_array_add(scopes, (Scope *)scope_of(follower, track, repairs->pdata[i]));
+    }
     job->time = job->source->snapshot_time;
     job->hold = parcel_new(follower->export->publisher);
-    job->copier = copier_start(follower->export, job->source, plans);
+    job->copier = copier_start_scoped(follower->export, job->source, plans, scopes);
     for (guint i = 0; i < tracks->len; i++) {
         Track *track = tracks->pdata[i];
         TableCopy *copy = &track->copy;
@@ -65,6 +88,8 @@ static void start(Follower *follower, const GPtrArray *tracks)
         *copy = (TableCopy){.phase = PHASE_RUNNING,
                             .id = g_strdup(copier_id(job->copier, i)),
                             .plan = plan_ref(track->latest),
+                            .repair = repairs->pdata[i],
+                            .scope = scopes->pdata[i],
                             .index = i,
                             .round = round,
                             .attempts = attempts};
@@ -72,8 +97,8 @@ static void start(Follower *follower, const GPtrArray *tracks)
         g_autofree char *notice = eligibility_notice(copy->plan);
         if (notice != NULL)
             log_warning("%s", notice);
-        log_write(tracks->len > 10 ? LOG_DEBUG : LOG_INFO, "copying table %s",
-                  copy->plan->source_label);
+        log_write(tracks->len > 10 ? LOG_DEBUG : LOG_INFO, "copying %stable %s",
+                  copy->scope != NULL ? "the differing buckets of " : "", copy->plan->source_label);
         track_report(track);
     }
     if (tracks->len > 10)
@@ -231,17 +256,27 @@ void copies_release(Follower *follower)
 static bool land(Follower *follower, Track *track, Error *err)
 {
     TableCopy *copy = &track->copy;
-    if (!track_unfollow(follower, track, err) || !feed_flush(copy->feed, err))
+    if (!feed_flush(copy->feed, err))
+        return false;
+    if (copy->scope != NULL && (!track->sound || feed_lacks_cells(copy->feed))) {
+        copy_reset(follower, track, true);
+        return true;
+    }
+    if (!track_unfollow(follower, track, err))
         return false;
     release(follower, copy);
     Step *step = step_new(ACTION_REPLACE, copy->plan->shape, copy->id);
+    step_set_scope(step, copy->scope);
     step->at = MAX(follower->job.time, follower->commit_time);
     if (step->at == 0)
         step->at = follower->poll.source_time;
     g_ptr_array_add(follower->parcel->steps, step);
     follower->parcel->source_time = step->at;
 
-    track->landed = track->sound = track->copied = track->published_whole = true;
+    if (copy->repair != NULL)
+        verifier_repaired(follower->export->verifier, copy->plan, copy->repair);
+    track->copied |= copy->scope == NULL;
+    track->landed = track->sound = track->published_whole = true;
     track->round = copy->round;
     track_retire_columns(track, NULL, copy->plan->shape);
     track_follow(follower, track, copy->plan);
@@ -272,9 +307,11 @@ static bool land_gathered(Follower *follower, Error *err)
 static void take_request(Follower *follower, Track *track)
 {
     int64_t round = track->copy.phase > PHASE_WANTED ? track->copy.round : track->round;
-    if (track->copy.phase != PHASE_WANTED && track->latest != NULL &&
-        track->latest->problem == NULL &&
-        rounds_want_copy(follower->export->rounds, track->latest, round))
+    if (track->copy.phase == PHASE_WANTED || track->latest == NULL ||
+        track->latest->problem != NULL)
+        return;
+    g_autoptr(Errand) repair = track->copy.phase == PHASE_NONE ? repair_of(follower, track) : NULL;
+    if (repair != NULL || rounds_want_copy(follower->export->rounds, track->latest, round))
         copy_reset(follower, track, true);
 }
 

@@ -3,6 +3,7 @@
 #include "exporter/changes/filter.h"
 #include "exporter/sources/postgres/postgres.h"
 #include "exporter/tables/mask.h"
+#include "exporter/verify/sieve.h"
 
 #include <string.h>
 
@@ -18,6 +19,7 @@ struct Feed {
     TablePlan *plan;
     Lane *lane;
     Filter *filter;
+    Sieve *sieve;
     size_t *converted; /* the shape's columns whose staged form is not their text */
     size_t converted_count;
     int *own_places;
@@ -47,7 +49,8 @@ static bool stage_change(Feed *feed, const int *places, const Change *change, Er
     Change staged = *change;
     staged.old = stage_row(feed, &feed->old, places, change->old);
     staged.row = stage_row(feed, &feed->row, places, change->row);
-    return lane_add(feed->lane, &staged, err);
+    return (feed->sieve != NULL && !sieve_narrow(feed->sieve, &staged)) ||
+           lane_add(feed->lane, &staged, err);
 }
 
 static bool take_filtered(void *feed, const Change *change, Error *err)
@@ -83,6 +86,16 @@ Feed *feed_new(Compactor *compactor, Db *db, const TablePlan *plan, LaneOptions 
     return feed;
 }
 
+void feed_set_scope(Feed *feed, const Scope *scope)
+{
+    feed->sieve = sieve_new(feed->plan->shape, scope);
+}
+
+bool feed_lacks_cells(const Feed *feed)
+{
+    return sieve_has_failed(feed->sieve);
+}
+
 static void row_space_clear(RowSpace *space)
 {
     g_free(space->in_table_order);
@@ -96,6 +109,7 @@ void feed_free(Feed *feed)
     if (feed == NULL)
         return;
     g_clear_pointer(&feed->filter, filter_free);
+    sieve_free(feed->sieve);
     lane_free(feed->lane);
     row_space_clear(&feed->old);
     row_space_clear(&feed->row);

@@ -13,6 +13,11 @@ Feed *feed_new(Compactor *compactor, Db *db, const TablePlan *plan, LaneOptions 
 /* Drops what it has not emitted. */
 void feed_free(Feed *feed);
 
+/* From now on, passes only what lies in the scope, which may be NULL. */
+void feed_set_scope(Feed *feed, const Scope *scope);
+/* Whether a row has entered the scope without all of its cells. */
+bool feed_lacks_cells(const Feed *feed);
+
 /* `places` come from layout_match. */
 bool feed_add(Feed *feed, const int *places, const Change *change, Error *err);
 bool feed_truncate(Feed *feed, int64_t time, Error *err);

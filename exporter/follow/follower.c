@@ -54,7 +54,7 @@ static bool take_message(Follower *follower, const StreamItem *item, Error *err)
     switch (event.kind) {
     case EVENT_BEGIN:
         begin_transaction(follower, &event);
-        return true;
+        return audit_transaction(follower, err);
     case EVENT_COMMIT:
         follower->in_transaction = false;
         follower->position = MAX(follower->position, event.lsn);
@@ -74,6 +74,7 @@ static Lsn awaited(const Loop *loop)
 {
     const Follower *follower = loop->follower;
     Lsn lsn = MAX(loop->goal, MAX(follower->job.barrier, follower->second_at));
+    lsn = MAX(lsn, follower->audit.barrier);
     for (guint i = 0; i < follower->tracks->len; i++)
         lsn = MAX(lsn, ((const Track *)follower->tracks->pdata[i])->latest_at);
     return lsn;
@@ -153,7 +154,7 @@ static bool has_finished(const Loop *loop)
     for (guint i = 0; i < follower->tracks->len; i++)
         if (!is_settled(loop, follower->tracks->pdata[i]))
             return false;
-    return true;
+    return !audit_is_due(follower);
 }
 
 static bool tick(Loop *loop, Error *err)
@@ -165,7 +166,8 @@ static bool tick(Loop *loop, Error *err)
     if (g_get_monotonic_time() >= follower->poll.next && !poll_catalog(follower, err))
         return false;
     if (!reconcile_reached(follower, err) || !adopt_second_publication(follower, err) ||
-        !copies_tend(follower, err) || !submit_when_due(follower, err))
+        !copies_tend(follower, err) || !audit_tend(follower, err) ||
+        !submit_when_due(follower, err))
         return false;
     if (stream_mode(stream) == STREAM_LIVE && !loop->cannot_peek &&
         follower->poll.flushed > follower->position + FAR_BEHIND && !stream_stop(stream, err))
@@ -223,6 +225,9 @@ static bool conclude(Follower *follower, Error *err)
         if (problem != NULL && problem->kind == ERROR_USAGE)
             kind = ERROR_USAGE;
     }
+    if (failed == 0 && follower->audit.abandoned > 0)
+        return error_set(err, ERROR_FAILED, "%u of the tables could not be verified",
+                         follower->audit.abandoned);
     return failed == 0 ||
            error_set(err, kind, "%u of the tables could not be followed; the others are published",
                      failed);

@@ -13,7 +13,8 @@ static void write_track(const Track *track, cJSON *json)
     if (track->known != NULL)
         cJSON_AddItemToObject(json, track->sound ? "layout" : "stale",
                               layout_to_json(track->known));
-    if (track->copy.phase == PHASE_GATHERED) {
+    /* A repair starts again in a new session. */
+    if (track->copy.phase == PHASE_GATHERED && track->copy.scope == NULL) {
         cJSON *copy = cJSON_AddObjectToObject(json, "copy");
         json_add_string(copy, "id", track->copy.id);
         json_add_int(copy, "round", track->copy.round);

@@ -27,6 +27,7 @@ void follower_free(Follower *follower)
         return;
     stream_free(follower->stream);
     copies_end_job(follower);
+    audit_end(follower);
     g_hash_table_unref(follower->routes);
     g_ptr_array_unref(follower->tracks);
     g_clear_pointer(&follower->compactor, compactor_free);

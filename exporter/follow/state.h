@@ -7,6 +7,7 @@
 #include "exporter/follow/slot.h"
 #include "exporter/follow/stream.h"
 #include "exporter/tables/copier.h"
+#include "exporter/verify/scan.h"
 
 #define HORIZON_SECTION "cdc_horizon"
 
@@ -22,8 +23,10 @@ typedef struct {
     char *id;
     TablePlan *plan;
     Feed *feed;
-    GPtrArray *held; /* Step */
-    size_t index;    /* in the copier */
+    Errand *repair;     /* what it answers; may be NULL */
+    const Scope *scope; /* the repair's, unless the whole table is copied */
+    GPtrArray *held;    /* Step */
+    size_t index;       /* in the copier */
     int64_t round;
     GHashTable *writers; /* whom it waits for; NULL before the first look */
     unsigned attempts;
@@ -59,6 +62,19 @@ typedef struct {
     Parcel *hold; /* keeps the held steps' files from being swept */
 } CopyJob;
 
+/* The tables that are being verified in one snapshot. */
+typedef struct {
+    Source *source;
+    GPtrArray *subjects;
+    Snapshot snapshot;
+    Lsn barrier; /* as a CopyJob's; 0 once the scan has begun */
+    bool marked;
+    Scan *scan;
+    unsigned attempts;
+    int64_t not_before;
+    unsigned abandoned; /* tables, in this session */
+} Audit;
+
 /* The last look at the catalog. */
 typedef struct {
     char *fingerprint;
@@ -87,6 +103,7 @@ struct Follower {
     bool routes_stale;
     Poll poll;
     CopyJob job;
+    Audit audit;
     uint32_t publication_id;
     bool reads_second;   /* of the two publications */
     uint64_t second_xid; /* no transaction from this one on is older than the second publication */
@@ -161,6 +178,14 @@ bool copies_tend(Follower *follower, Error *err);
 /* Moves the gathered copies' held steps into the parcel. */
 void copies_release(Follower *follower);
 void copies_end_job(Follower *follower);
+
+/* audit.c: verifying, beside the stream. */
+bool audit_is_due(const Follower *follower);
+/* Call at the start of each transaction. */
+bool audit_transaction(Follower *follower, Error *err);
+/* Between transactions. */
+bool audit_tend(Follower *follower, Error *err);
+void audit_end(Follower *follower);
 
 /* submit.c: hands what has been read to the publisher, and confirms it to the source. */
 bool submit_parcel(Follower *follower, Error *err);

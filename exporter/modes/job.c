@@ -7,6 +7,7 @@
 #include "exporter/modes/cursor.h"
 #include "exporter/modes/digests.h"
 #include "exporter/modes/fingerprint.h"
+#include "exporter/tables/stage.h"
 
 #include <string.h>
 
@@ -67,6 +68,8 @@ void job_free(Job *job)
     plan_unref(job->plan);
     cJSON_Delete(job->after);
     g_ptr_array_unref(job->steps);
+    errand_free(job->errand);
+    step_free(job->sums);
     g_free(job);
 }
 
@@ -198,4 +201,33 @@ bool job_examine(Job *job, Export *export, Source *reader, const cJSON *sighting
     g_ptr_array_set_size(job->steps, 0);
     forget(job);
     return examine(job, export, reader, sighting, open, err);
+}
+
+static bool repair(Job *job, Export *export, Source *reader, Error *err)
+{
+    const Scope *scope = job->errand->scope;
+    const Step *last = job->steps->len == 0 ? NULL : job->steps->pdata[job->steps->len - 1];
+    if (scope == NULL || (last != NULL && last->action == ACTION_REPLACE))
+        return true;
+    g_autofree char *copy = step_new_copy_id(scope);
+    Step *gather = step_new(ACTION_GATHER, job->plan->shape, copy);
+    Step *replace = step_new(ACTION_REPLACE, job->plan->shape, copy);
+    step_set_scope(gather, scope);
+    step_set_scope(replace, scope);
+    g_ptr_array_add(job->steps, gather);
+    g_ptr_array_add(job->steps, replace);
+    Selection selection = plan_selection(job->plan);
+    return stage_selection(reader, job->plan, &selection, export->store,
+                           publisher_staging(export->publisher), gather, err);
+}
+
+bool job_verify(Job *job, Export *export, Source *reader, Error *err)
+{
+    if (job->failed || (job->errand = verifier_errand(export->verifier, job->plan)) == NULL)
+        return true;
+    if (!repair(job, export, reader, err))
+        return false;
+    Step *mark = verifier_mark(job->plan, job->errand);
+    g_ptr_array_add(job->steps, mark);
+    return (job->sums = verifier_sum(reader, job->plan, mark, err)) != NULL;
 }

@@ -51,9 +51,11 @@ void runner_free(Runner *runner)
     g_free(runner);
 }
 
-bool runner_owes_copy(const Runner *runner, const TablePlan *plan)
+bool runner_is_asked(const Runner *runner, const TablePlan *plan)
 {
-    return job_is_requested(runner->export, plan, json_get(runner->records, plan->label));
+    g_autoptr(Errand) errand = verifier_errand(runner->export->verifier, plan);
+    return errand != NULL ||
+           job_is_requested(runner->export, plan, json_get(runner->records, plan->label));
 }
 
 void outcome_clear(Outcome *outcome)
@@ -176,6 +178,22 @@ static bool examine(Run *run, Job *job, Source *reader, Error *err)
     return job_examine(job, run->export, reader, sighting, run->open, err);
 }
 
+static bool verify(Run *run, Job *job, Source *reader, Error *err)
+{
+    return job_verify(job, run->export, reader, err);
+}
+
+static bool has_errands(const Run *run)
+{
+    for (guint i = 0; i < run->jobs->len; i++) {
+        g_autoptr(Errand) errand =
+            verifier_errand(run->export->verifier, ((const Job *)run->jobs->pdata[i])->plan);
+        if (errand != NULL)
+            return true;
+    }
+    return false;
+}
+
 static bool has_cursor_jobs(const Run *run)
 {
     for (guint i = 0; i < run->jobs->len; i++)
@@ -235,7 +253,9 @@ static bool read_tables(Run *run, Error *err)
 {
     do {
         if (!prepare(run, err) || !visit_jobs(run, examine, err) ||
-            (!run->spoiled && !copy_tables(run, err)) || !run->source->ops->end(run->source, err))
+            (!run->spoiled && !copy_tables(run, err)) ||
+            (!run->spoiled && has_errands(run) && !visit_jobs(run, verify, err)) ||
+            !run->source->ops->end(run->source, err))
             return false;
     } while (run->spoiled);
     return true;
@@ -281,6 +301,20 @@ static bool publish(Run *run, Parcel **parcel, Error *err)
            digests_sweep(run->export->store, run->runner->records, err);
 }
 
+static bool publish_sums(const Run *run, Error *err)
+{
+    Verifier *verifier = run->export->verifier;
+    bool any = false;
+    for (guint i = 0; i < run->jobs->len; i++) {
+        Job *job = run->jobs->pdata[i];
+        any |= job->sums != NULL;
+        if (job->sums != NULL &&
+            !verifier_deliver(verifier, job->plan, job->errand, g_steal_pointer(&job->sums), err))
+            return false;
+    }
+    return !any || verifier_publish(verifier, err);
+}
+
 bool runner_run(Runner *runner, Source *source, IsDue *is_due, void *context, Outcome *outcome,
                 Error *err)
 {
@@ -298,7 +332,7 @@ bool runner_run(Runner *runner, Source *source, IsDue *is_due, void *context, Ou
                        .sightings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                           (GDestroyNotify)cJSON_Delete)};
     g_autoptr(Parcel) parcel = parcel_new(export->publisher);
-    if (!read_tables(&run, err) || !publish(&run, &parcel, err))
+    if (!read_tables(&run, err) || !publish(&run, &parcel, err) || !publish_sums(&run, err))
         return false;
     for (guint i = 0; i < run.jobs->len; i++) {
         const Job *job = run.jobs->pdata[i];

@@ -19,8 +19,8 @@ Runner *runner_new(Export *export, Error *err);
 void runner_free(Runner *runner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Runner, runner_free)
 
-/* Whether someone has asked for a copy of this table, and not got it yet. */
-bool runner_owes_copy(const Runner *runner, const TablePlan *plan);
+/* Whether someone has asked for a copy of this table, or its sums, and not got them yet. */
+bool runner_is_asked(const Runner *runner, const TablePlan *plan);
 /* Returns once its batch is published. One table's failure is not the run's. */
 bool runner_run(Runner *runner, Source *source, IsDue *is_due, void *context, Outcome *outcome,
                 Error *err);

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/stop.h"
 #include "exporter/modes/run.h"
+#include "exporter/verify/verifier.h"
 
 #define REQUEST_PERIOD (250 * MILLISECONDS)
 /* After a failure that may pass, a table does not wait longer than this. */
@@ -17,7 +18,7 @@ typedef struct {
     Runner *runner;
     int64_t start;
     int64_t now;     /* when the latest run began */
-    int64_t round;   /* that was current then */
+    int64_t round;   /* request_count then */
     GHashTable *due; /* label -> int64_t; a table that is not there is due */
     Outcome last;
 } Schedule;
@@ -30,6 +31,11 @@ static void schedule_clear(Schedule *schedule)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Schedule, schedule_clear)
 
+static int64_t request_count(const Schedule *schedule)
+{
+    return rounds_current(schedule->export->rounds) + verifier_serial(schedule->export->verifier);
+}
+
 static bool time_has_come(const Schedule *schedule, const TablePlan *plan)
 {
     const int64_t *due = g_hash_table_lookup(schedule->due, plan->label);
@@ -39,7 +45,7 @@ static bool time_has_come(const Schedule *schedule, const TablePlan *plan)
 static bool is_due(void *context, const TablePlan *plan)
 {
     const Schedule *schedule = context;
-    return time_has_come(schedule, plan) || runner_owes_copy(schedule->runner, plan);
+    return time_has_come(schedule, plan) || runner_is_asked(schedule->runner, plan);
 }
 
 static int64_t next_multiple(int64_t time, int64_t period)
@@ -50,7 +56,7 @@ static int64_t next_multiple(int64_t time, int64_t period)
 static bool run(Schedule *schedule, Source *source, Error *err)
 {
     schedule->now = g_get_monotonic_time() - schedule->start;
-    schedule->round = rounds_current(schedule->export->rounds);
+    schedule->round = request_count(schedule);
     outcome_clear(&schedule->last);
     if (!runner_run(schedule->runner, source, is_due, schedule, &schedule->last, err))
         return false;
@@ -86,11 +92,11 @@ static int64_t next_run(const Schedule *schedule, bool cdc_by_default)
 
 static bool has_new_request(Schedule *schedule)
 {
-    int64_t round = rounds_current(schedule->export->rounds);
+    int64_t round = request_count(schedule);
     bool is_new = round != schedule->round;
     schedule->round = round;
     for (guint i = 0; is_new && i < schedule->last.plans->len; i++)
-        if (runner_owes_copy(schedule->runner, schedule->last.plans->pdata[i]))
+        if (runner_is_asked(schedule->runner, schedule->last.plans->pdata[i]))
             return true;
     return false;
 }

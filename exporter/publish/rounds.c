@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/thread.h"
 #include "common/batch/request.h"
+#include "exporter/verify/verifier.h"
 
 #define SECTION "rounds"
 
@@ -119,6 +120,8 @@ bool rounds_take_requests(Rounds *rounds, Error *err)
             g_ptr_array_add(keys, request_key(request->id));
         }
     }
+    if (!verifier_take_requests(export->verifier, requests, err))
+        return false;
     return taken->len == 0 ||
            (publisher_wait(export->publisher, submit_rounds(rounds, taken), err) &&
             store_remove(export->store, (const char *const *)keys->pdata, keys->len, err));

@@ -12,6 +12,7 @@
 typedef struct {
     TablePlan *plan;
     char *id;
+    Scope *scope;
     CopyProgress progress;
     Error failure;
     bool begun;
@@ -101,6 +102,7 @@ static bool gather(Copier *copier, Source *source, const Task *task, Error *err)
     Publisher *publisher = copier->export->publisher;
     g_autoptr(Parcel) parcel = parcel_new(publisher);
     Step *step = step_new(ACTION_GATHER, copy->plan->shape, copy->id);
+    step_set_scope(step, copy->scope);
     g_ptr_array_add(parcel->steps, step);
     parcel->patient = true;
     Selection selection = plan_selection(copy->plan);
@@ -182,13 +184,23 @@ static void *watch(void *argument)
 
 Copier *copier_start(Export *export, Source *source, const GPtrArray *plans)
 {
+    return copier_start_scoped(export, source, plans, NULL);
+}
+
+Copier *copier_start_scoped(Export *export, Source *source, const GPtrArray *plans,
+                            const GPtrArray *scopes)
+{
     Copier *copier = g_new0(Copier, 1);
     copier->export = export;
     copier->source = source;
     copier->count = plans->len;
     copier->copies = g_new0(Copy, plans->len);
-    for (guint i = 0; i < plans->len; i++)
-        copier->copies[i] = (Copy){.plan = plan_ref(plans->pdata[i]), .id = random_hex(8)};
+    for (guint i = 0; i < plans->len; i++) {
+        const Scope *scope = scopes == NULL ? NULL : scopes->pdata[i];
+        copier->copies[i] = (Copy){.plan = plan_ref(plans->pdata[i]),
+                                   .id = step_new_copy_id(scope),
+                                   .scope = g_memdup2(scope, sizeof *scope)};
+    }
     pthread_mutex_init(&copier->lock, NULL);
     pthread_cond_init(&copier->changed, NULL);
 
@@ -214,6 +226,7 @@ void copier_free(Copier *copier)
     for (Copy *copy = copier->copies; copy < copier->copies + copier->count; copy++) {
         plan_unref(copy->plan);
         g_free(copy->id);
+        g_free(copy->scope);
         g_clear_pointer(&copy->pieces, g_ptr_array_unref);
     }
     g_free(copier->copies);

@@ -12,6 +12,9 @@ typedef enum { COPY_RUNNING, COPY_GATHERED, COPY_FAILED } CopyProgress;
 
 /* Borrows a source that has begun its snapshot, until copier_free, and refers to the plans. */
 Copier *copier_start(Export *export, Source *source, const GPtrArray *plans);
+/* The same, with a Scope or NULL for each plan. */
+Copier *copier_start_scoped(Export *export, Source *source, const GPtrArray *plans,
+                            const GPtrArray *scopes);
 /* Waits for the workers, after abandoning whatever is unfinished. */
 void copier_free(Copier *copier);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Copier, copier_free)
