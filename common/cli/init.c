@@ -12,7 +12,6 @@
 /* The same on both sides, which may be set up on different machines. */
 #define DEFAULT_PIPELINE "main"
 #define DEFAULT_STORE "redferry-store"
-#define ODBC_PASSWORD "SOURCE_PASSWORD"
 
 static struct {
     char *source, *target, *store, *queue, *pipeline, *region, *endpoint;
@@ -190,30 +189,16 @@ static void append_password_command(Draft *draft, const char *group, const char 
                            group, path);
 }
 
-static void append_odbc_url(Draft *draft, const char *url, bool has_password)
-{
-    g_autoptr(GString) setting = g_string_new(NULL);
-    append_setting(setting, "  url", url);
-    g_string_replace(setting, "$${" ODBC_PASSWORD "}", "${" ODBC_PASSWORD "}", 0);
-    g_string_append(draft->text, setting->str);
-    if (has_password)
-        g_string_append(draft->notes, "Put the password in the variable " ODBC_PASSWORD ".\n");
-}
-
 /* Leaves the group open. */
 static void append_database(Draft *draft, Side side, const char *url)
 {
     g_autofree char *password = NULL;
-    g_autofree char *safe = database_url_split(url, "${" ODBC_PASSWORD "}", &password);
+    g_autofree char *safe = database_url_split(url, &password);
     g_string_append_printf(draft->text, "\n%s = {\n", database_group(side));
-    if (g_str_has_prefix(url, ODBC_PREFIX)) {
-        append_odbc_url(draft, safe, password != NULL);
-        return;
-    }
     append_setting(draft->text, "  url", safe);
     if (password != NULL)
         append_password_command(draft, database_group(side), password);
-    else
+    else if (!g_str_has_prefix(url, ODBC_PREFIX))
         g_string_append(draft->text,
                         "  # A password comes from PGPASSWORD, ~/.pgpass or password_command.\n");
 }

@@ -18,7 +18,7 @@ bool check_start(const char *value, Error *err);
 bool check_secret(const char *value, Error *err);
 
 /*
- * Returns the database URL without its password, and hands over that password, or NULL. In an ODBC
- * string `stand_in` takes its place. The URL must have passed its check. The caller frees both.
+ * Returns the database URL without its password, and hands over that password, or NULL. The URL
+ * must have passed its check. The caller frees both.
  */
-char *database_url_split(const char *url, const char *stand_in, char **password);
+char *database_url_split(const char *url, char **password);

@@ -7,9 +7,9 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PQconninfoOption, PQconninfoFree)
 
-/* In each, \K starts the match at what must go, and group 1 is the secret as it is spelled. */
-#define ODBC_VALUE "\\s*=\\s*\\K(\\{(?:[^}]|\\}\\})*+\\}|[^;]*)"
-#define ODBC_PASSWORD "(?:^odbc:|;)\\s*(?:pwd|password)" ODBC_VALUE
+/* In each, the match is what must go, and group 1 is the secret as it is spelled. */
+#define ODBC_VALUE "\\s*=\\s*(\\{(?:[^}]|\\}\\})*+\\}|[^;]*)"
+#define ODBC_PASSWORD "(?<=^odbc:|;)\\s*(?:pwd|password)" ODBC_VALUE "\\s*;?"
 #define ODBC_SECRET "(?:pwd|password|secret|token|accesskey|passphrase)\\w*" ODBC_VALUE
 #define URL_PASSWORD "^postgres(?:ql)?://[^:@/]*\\K:([^@/]*)(?=@)"
 #define QUERY_PASSWORD "(?<=[?&])password=([^&]*)&?"
@@ -86,11 +86,16 @@ bool check_database_url(const char *value, Error *err)
                            "password, write @ as %%40, / as %%2F and %% as %%25.");
 }
 
-char *database_url_split(const char *url, const char *stand_in, char **password)
+char *database_url_split(const char *url, char **password)
 {
     if (g_str_has_prefix(url, ODBC_PREFIX)) {
-        *password = register_secrets(ODBC_PASSWORD, url);
-        return replace(ODBC_PASSWORD, url, stand_in);
+        g_autofree char *spelled = register_secrets(ODBC_PASSWORD, url);
+        if (spelled == NULL || *spelled == '\0') {
+            *password = NULL;
+            return g_strdup(url);
+        }
+        *password = without_braces(spelled);
+        return replace(ODBC_PASSWORD, url, "");
     }
     g_autoptr(PQconninfoOption) settings = PQconninfoParse(url, NULL);
     const char *found = setting(settings, "password");

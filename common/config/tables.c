@@ -83,6 +83,12 @@ static GArray *candidates(const Config *config, const char *name)
     g_autofree char *folded = g_ascii_strdown(name, -1);
     const char *keys[] = {ANY_NAME, folded};
     GArray *all = g_array_new(false, false, sizeof(guint));
+    /* A configuration that code has put together has no index. */
+    if (config->entries_by_name == NULL) {
+        for (guint place = 0; place < config->tables->len; place++)
+            g_array_append_val(all, place);
+        return all;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         const GArray *places = g_hash_table_lookup(config->entries_by_name, keys[i]);
         if (places != NULL)

@@ -151,13 +151,13 @@ TEST(passwords_are_found_in_every_form_of_url)
         {"postgresql://db/shop?password=pass2&sslmode=require",
          "postgresql://db/shop?sslmode=require", "pass2"},
         {"host=db password='pa ss\\'3' user=me", "host=db user=me", "pa ss'3"},
-        {"odbc:DSN=x;Pwd={a;}}4};UID=me", "odbc:DSN=x;Pwd=?;UID=me", "{a;}}4}"},
+        {"odbc:DSN=x;Pwd={a;}}4};UID=me", "odbc:DSN=x;UID=me", "a;}4"},
     };
     EACH (row, rows) {
         Error err = {0};
         CHECK(check_database_url(row->url, &err), row->url);
         g_autofree char *password = NULL;
-        assert_text(database_url_split(row->url, "?", &password), row->rest);
+        assert_text(database_url_split(row->url, &password), row->rest);
         CHECK(g_strcmp0(password, row->password) == 0, row->url);
         if (password != NULL)
             assert_text(log_redact(password), "***");
@@ -172,7 +172,7 @@ TEST(variables_expand_once_and_a_password_may_hold_anything)
                             "before_sql = [\"$1 $$ $${X} ${SECRET}\"]; };",
               SIDE_EXPORT);
     g_autofree char *password = NULL;
-    g_free(database_url_split(config->source.database.url, "", &password));
+    g_free(database_url_split(config->source.database.url, &password));
     assert_string_equal(password, "a@b/c${d}");
     assert_string_equal(config->source.database.before_sql[0], "$1 $$ ${X} a@b/c${d}");
 }
