@@ -3,6 +3,7 @@
 
 #include "exporter/follow/follower.h"
 #include "exporter/follow/inspect.h"
+#include "exporter/modes/check.h"
 #include "exporter/publish/rounds.h"
 #include "exporter/tables/privacy.h"
 #include "exporter/tables/unfit_scan.h"
@@ -48,6 +49,7 @@ static bool check_tables(const Invocation *call, Source *source, const Origin *o
     if (source->kind == SOURCE_POSTGRES && plans_have_mode(plans, MODE_CDC) &&
         !inspect_capture(source, call->store, plans, add_finding, findings, err))
         return false;
+    modes_check(findings, source, call->store, plans);
     for (guint i = 0; i < plans->len; i++) {
         const TablePlan *plan = plans->pdata[i];
         if (plan->problem != NULL)

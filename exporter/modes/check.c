@@ -20,7 +20,10 @@ static bool try_read(Findings *findings, Source *source, const TablePlan *plan, 
         error_context(err, "cannot read table %s", plan->source_label);
         if (*err->hint == '\0')
             error_hint(err, "Check its where, and that the user in source.url may select from it.");
-        findings_add(findings, err);
+        if (source->config->source.database.before_sql == NULL)
+            findings_add(findings, err);
+        else
+            findings_note("%s, unless source.before_sql mends that", err->message);
     }
     return source->ops->end(source, err);
 }
