@@ -7,3 +7,8 @@ Source *odbc_source_open(G_GNUC_UNUSED const Config *config, Error *err)
     error_hint(err, "Install unixodbc-dev, and build again with -DREDFERRY_ODBC=ON.");
     return NULL;
 }
+
+bool odbc_follow(Export *export, Error *err)
+{
+    return odbc_source_open(export->config, err) != NULL;
+}

@@ -1,5 +1,5 @@
 /* Finds the selected tables, with their columns and keys. */
-#include "exporter/sources/odbc/dialect.h"
+#include "exporter/sources/odbc/capture/instance.h"
 
 #include <string.h>
 
@@ -119,23 +119,33 @@ static bool describe_query(OdbcSource *odbc, SourceTable *table, Error *err)
     return columns != NULL;
 }
 
-static bool fill_in(OdbcSource *odbc, SourceTable *table, Error *err)
+static bool describe_columns(OdbcSource *odbc, SourceTable *table, Error *err)
 {
     bool is_query = table->rule.query != NULL;
-    if ((is_query ? describe_query : describe_table)(odbc, table, err)) {
-        if (table->rule.mode != MODE_CDC ||
-            (odbc->dialect == &sqlserver_dialect && !table->is_view))
-            return true;
-        error_set(err, ERROR_USAGE, "over ODBC, mode \"cdc\" follows only SQL Server's tables");
-        error_hint(err, "Use mode \"timestamp\", \"version\", \"hash\" or \"full\".");
-    } else if (err->kind == ERROR_FAILED) {
-        error_context(err, "%s", is_query ? "its query fails" : "cannot read its columns");
-    } else {
-        return false;
-    }
-    *source_table_refuse(table) = *err;
-    table->problem->kind = ERROR_USAGE;
-    return true;
+    if ((is_query ? describe_query : describe_table)(odbc, table, err))
+        return true;
+    if (err->kind == ERROR_FAILED)
+        err->kind = ERROR_USAGE;
+    return error_context(err, "%s", is_query ? "its query fails" : "could not read its columns");
+}
+
+static bool vet_mode(OdbcSource *odbc, const SourceTable *table, Error *err)
+{
+    if (table->rule.mode != MODE_CDC)
+        return true;
+    if (odbc->dialect == &sqlserver_dialect && !table->is_view)
+        return instance_vet(odbc, table, err);
+    error_set(err, ERROR_USAGE, "over ODBC, mode \"cdc\" follows only SQL Server's tables");
+    return error_hint(err, "Use mode \"timestamp\", \"version\", \"hash\" or \"full\".");
+}
+
+static bool fill_in(OdbcSource *odbc, SourceTable *table, Error *err)
+{
+    if (describe_columns(odbc, table, err) && vet_mode(odbc, table, err))
+        return true;
+    if (err->kind == ERROR_USAGE)
+        *source_table_refuse(table) = *err;
+    return err->kind == ERROR_USAGE;
 }
 
 static bool is_wanted(const Source *source, const char *schema, const char *name, TableRule *rule)

@@ -130,7 +130,8 @@ static bool read_mysql(Reading *reading, Sink *sink, Error *err)
 }
 
 static const char *const setup[] = {
-    "SET NAMES utf8mb4",
+    "SET character_set_client = utf8mb4, character_set_connection = utf8mb4,"
+    " character_set_results = utf8mb4",
     "SET time_zone = '+00:00', sql_select_limit = 18446744073709551615, max_sort_length = 16384,"
     " net_write_timeout = 86400, wait_timeout = 2147483, autocommit = 1",
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",

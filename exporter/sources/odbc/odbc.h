@@ -2,6 +2,8 @@
  */
 #pragma once
 
-#include "exporter/sources/source.h"
+#include "exporter/export.h"
 
 Source *odbc_source_open(const Config *config, Error *err);
+/* Follows the tables of mode "cdc", on SQL Server. With none it returns at once. */
+bool odbc_follow(Export *export, Error *err);

@@ -144,8 +144,6 @@ static bool open_transactions(G_GNUC_UNUSED OdbcSource *odbc, char ***names,
 const Dialect sqlite_dialect = {
     .product = "^SQLite",
     .speaks_utf8 = true,
-    /* A name in double quotes that is no column would be taken for a string. */
-    .quotes = "``",
     .tables_sql = "SELECT '', '', name, type, 0 FROM sqlite_master"
                   " WHERE substr(name, 1, 7) <> 'sqlite_' ORDER BY name",
     .columns_sql = columns_sql,

@@ -39,7 +39,7 @@ static char *columns_sql(const OdbcSource *odbc, const SourceTable *table)
     odbc_append_table(odbc, name, table);
     GString *sql = g_string_new(
         "SELECT name, COALESCE(TYPE_NAME(system_type_id), TYPE_NAME(user_type_id)),"
-        " CASE WHEN precision > 0 THEN precision"
+        " CASE WHEN [precision] > 0 THEN [precision]"
         " WHEN TYPE_NAME(system_type_id) IN (N'nchar', N'nvarchar') THEN max_length / 2"
         " ELSE max_length END, scale, column_id, is_computed"
         " FROM sys.columns WHERE object_id = OBJECT_ID(N");

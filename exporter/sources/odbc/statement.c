@@ -61,10 +61,14 @@ Block *statement_columns(SQLHSTMT statement, bool wide, Error *err)
             odbc_fault(SQL_HANDLE_STMT, statement, err);
             return NULL;
         }
+        SQLLEN is_unsigned = SQL_FALSE;
+        if (type == SQL_SMALLINT || type == SQL_INTEGER || type == SQL_BIGINT)
+            SQLColAttribute(statement, column, SQL_DESC_UNSIGNED, NULL, 0, NULL, &is_unsigned);
+        g_autofree char *type_name = text_attribute(statement, column, SQL_DESC_TYPE_NAME, wide);
         char *cells[COLUMNS_COUNT] = {
             [CATALOG_COLUMN] = text_attribute(statement, column, SQL_DESC_NAME, wide),
             [COLUMNS_SQL_TYPE] = g_strdup_printf("%d", type),
-            [COLUMNS_TYPE_NAME] = text_attribute(statement, column, SQL_DESC_TYPE_NAME, wide),
+            [COLUMNS_TYPE_NAME] = g_strconcat(type_name, is_unsigned ? " unsigned" : "", NULL),
             [COLUMNS_SIZE] = g_strdup_printf("%lu", size),
             [COLUMNS_SCALE] = g_strdup_printf("%d", scale),
         };

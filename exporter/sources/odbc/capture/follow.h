@@ -1,0 +1,56 @@
+/*
+ * Mode "cdc" on SQL Server. Each turn reads the commits after the stored position from every live
+ * table's capture table, and publishes them as one parcel.
+ *
+ * A snapshot has no exact place in the log. So a copy gets every change from a place before its
+ * snapshot to a place after it, which by key gives the right rows, and only then becomes visible.
+ */
+#pragma once
+
+#include "exporter/sources/odbc/capture/roster.h"
+#include "exporter/tables/copier.h"
+
+typedef struct {
+    Export *export;
+    OdbcSource *odbc;
+    Roster roster;
+    Compactor *compactor;
+    CaptureLog log;
+    GHashTable *starts;
+    char *stamp;
+    int64_t began; /* on the source's clock */
+
+    LogPlace position, stored_position;
+    int64_t span; /* how many commits a parcel takes */
+    bool behind;
+    int64_t planned_at, parcel_due, progress_at; /* monotonic */
+    bool noticed_wait;
+
+    Source *copy_source;
+    Copier *copier;
+    size_t copy_count;
+    LogPlace copy_start; /* a place before the copier's snapshot */
+} Follow;
+
+bool follow_catalog_changed(Follow *follow);
+
+bool copies_needed(const Follow *follow, const Tracked *table);
+/* Whether the capture tables have every commit that the table's finished copy could have seen. */
+bool copies_ready(const Follow *follow, const Tracked *table);
+/* `gathered` gets the tables whose copies have ended since the last turn. */
+bool copies_watch(Follow *follow, GPtrArray *gathered, Error *err);
+/* Abandons the copies that are no longer wanted and, once none is left, starts those that are. */
+bool copies_tend(Follow *follow, Error *err);
+void copies_end(Follow *follow);
+
+/* Fails with ERROR_DECISION at a gap that no new copy is to close. */
+bool gaps_check(Follow *follow, bool knows_position, Error *err);
+/* For after a read: the cleanup job raises an instance's start before it deletes. */
+bool gaps_check_again(Follow *follow, Error *err);
+
+/* Publishes the next commits, and the copies that they complete. */
+bool parcels_advance(Follow *follow, Error *err);
+/* For source.start = "now": makes the tables live with no copy. */
+bool parcels_start_empty(Follow *follow, Error *err);
+/* Takes the parcel, adds the state and the position, and waits until it is stored. */
+bool parcels_publish(Follow *follow, Parcel *parcel, Error *err);
