@@ -9,6 +9,7 @@
 #include "exporter/follow/follower.h"
 #include "exporter/modes/scheduler.h"
 #include "exporter/publish/rounds.h"
+#include "exporter/sources/odbc/odbc.h"
 #include "exporter/tables/privacy.h"
 #include "exporter/verify/verifier.h"
 
@@ -99,6 +100,8 @@ static bool follow(Run *run, Error *err)
 {
     if (run->follower != NULL)
         return follower_run(run->follower, err);
+    if (run->source->kind == SOURCE_ODBC)
+        return odbc_follow(&run->export, err);
     return once || run->source->kind != SOURCE_POSTGRES || follower_await_tables(&run->export, err);
 }
 
