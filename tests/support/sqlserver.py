@@ -49,8 +49,8 @@ class Connection:
         call("SQLSetEnvAttr", ENVIRONMENT, self._environment, 200, ctypes.c_void_p(3), 0)
         self._handle = allocate(CONNECTION, self._environment)
         self._room = ctypes.create_string_buffer(LONGEST_VALUE)
-        call("SQLDriverConnect", CONNECTION, self._handle, None, settings.encode(), NULL_TERMINATED,
-             None, 0, None, 0)
+        call("SQLDriverConnect", CONNECTION, self._handle, None, f"{settings};".encode(),
+             NULL_TERMINATED, None, 0, None, 0)
         self.sql("SET TEXTSIZE 2147483647")
 
     def _cell(self, statement: ctypes.c_void_p, column: int) -> str | None:

@@ -72,7 +72,11 @@ static bool add_password(GString *text, const DatabaseConfig *config, Error *err
     log_add_secret(password);
     g_autoptr(GString) braced = g_string_new(password);
     g_string_replace(braced, "}", "}}", 0);
-    g_string_append_printf(text, ";PWD={%s}", braced->str);
+    /* Not every driver undoubles a brace. */
+    if (strpbrk(password, "; ") == NULL && *password != '{')
+        g_string_append_printf(text, ";PWD=%s", password);
+    else
+        g_string_append_printf(text, ";PWD={%s}", braced->str);
     return true;
 }
 
@@ -85,5 +89,6 @@ Link *odbc_connect(const DatabaseConfig *config, Error *err)
     add_driver_settings(text);
     if (config->password_command != NULL && !add_password(text, config, err))
         return NULL;
-    return link_open(text->str, err);
+    /* Without it, FreeTDS takes a last value's closing brace for part of the value. */
+    return link_open(g_string_append_c(text, ';')->str, err);
 }

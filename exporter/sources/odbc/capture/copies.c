@@ -4,20 +4,20 @@
 #include "exporter/publish/rounds.h"
 #include "exporter/sources/odbc/odbc.h"
 
-bool copies_needed(const Follow *follow, const Tracked *table)
+bool capture_copies_needed(const Follow *follow, const Tracked *table)
 {
     return !table->failed && !table->copying &&
            (!table->live ||
             rounds_want_copy(follow->export->rounds, table->plan, table->basis.round));
 }
 
-bool copies_ready(const Follow *follow, const Tracked *table)
+bool capture_copies_ready(const Follow *follow, const Tracked *table)
 {
     return table->copying && table->gathered_at != 0 &&
            follow->log.captured_until > table->gathered_at;
 }
 
-void copies_end(Follow *follow)
+void capture_copies_end(Follow *follow)
 {
     g_clear_pointer(&follow->copier, copier_free);
     g_clear_pointer(&follow->copy_source, source_free);
@@ -30,7 +30,7 @@ static bool start_copies(Follow *follow, Error *err)
         Tracked *table = follow->roster.tables->pdata[i];
         const char *start =
             table->failed ? NULL : g_hash_table_lookup(follow->starts, table->instance);
-        if (start == NULL || !copies_needed(follow, table))
+        if (start == NULL || !capture_copies_needed(follow, table))
             continue;
         table->copying = true;
         table->copy = plans->len;
@@ -52,14 +52,14 @@ static bool start_copies(Follow *follow, Error *err)
 }
 
 /* A statement that named a column which has just gone is no lasting failure. */
-bool follow_catalog_changed(Follow *follow)
+bool capture_catalog_changed(Follow *follow)
 {
     Error ignored;
     g_autofree char *stamp = instance_catalog_stamp(follow->odbc, &ignored);
     return g_strcmp0(stamp, follow->stamp) != 0;
 }
 
-bool copies_watch(Follow *follow, GPtrArray *gathered, Error *err)
+bool capture_copies_watch(Follow *follow, GPtrArray *gathered, Error *err)
 {
     for (guint i = 0; i < follow->roster.tables->len; i++) {
         Tracked *table = follow->roster.tables->pdata[i];
@@ -72,7 +72,7 @@ bool copies_watch(Follow *follow, GPtrArray *gathered, Error *err)
             continue;
         if (err->kind == ERROR_TRANSIENT || err->kind == ERROR_STOPPED)
             return false;
-        if (follow_catalog_changed(follow))
+        if (capture_catalog_changed(follow))
             table->copying = false;
         else
             roster_fail(&follow->roster, table, err);
@@ -80,7 +80,7 @@ bool copies_watch(Follow *follow, GPtrArray *gathered, Error *err)
     return true;
 }
 
-bool copies_tend(Follow *follow, Error *err)
+bool capture_copies_tend(Follow *follow, Error *err)
 {
     if (follow->copier == NULL)
         return start_copies(follow, err);
@@ -96,6 +96,6 @@ bool copies_tend(Follow *follow, Error *err)
             copier_abandon(follow->copier, i);
     if (any || !copier_wait(follow->copier, 0))
         return true;
-    copies_end(follow);
+    capture_copies_end(follow);
     return start_copies(follow, err);
 }

@@ -43,9 +43,9 @@ static Census take_census(const Follow *follow)
         Tracked *table = follow->roster.tables->pdata[i];
         census.live += table->live;
         census.failed += table->failed;
-        census.waiting += table->copying || copies_needed(follow, table);
+        census.waiting += table->copying || capture_copies_needed(follow, table);
         census.gathered += table->copying && table->gathered_at != 0;
-        census.ready += copies_ready(follow, table);
+        census.ready += capture_copies_ready(follow, table);
     }
     return census;
 }
@@ -70,7 +70,7 @@ static bool look(Follow *follow, Error *err)
 {
     g_autoptr(GPtrArray) gathered = g_ptr_array_new();
     CaptureLog earlier = follow->log;
-    if (!copies_watch(follow, gathered, err) ||
+    if (!capture_copies_watch(follow, gathered, err) ||
         !capture_log_refresh(&follow->log, follow->odbc, err))
         return false;
     for (guint i = 0; i < gathered->len; i++)
@@ -84,7 +84,7 @@ static bool look(Follow *follow, Error *err)
     if (is_first && log_place_compare(follow->position, log_place(NULL)) > 0 &&
         !capture_log_has_commit(follow->odbc, follow->position, &knows_position, err))
         return false;
-    return plan_if_changed(follow, err) && gaps_check(follow, knows_position, err);
+    return plan_if_changed(follow, err) && capture_gaps_check(follow, knows_position, err);
 }
 
 static bool rest(Follow *follow, bool briefly, Error *err)
@@ -107,9 +107,9 @@ static bool take_turn(Follow *follow, bool *finished, Error *err)
     if (take_census(follow).live == 0)
         follow->position = follow->log.end;
     if (begins_pipeline && g_strcmp0(config->source.start, "now") == 0 &&
-        !parcels_start_empty(follow, err))
+        !capture_parcels_start_empty(follow, err))
         return false;
-    if (!copies_tend(follow, err))
+    if (!capture_copies_tend(follow, err))
         return false;
 
     Census census = take_census(follow);
@@ -118,7 +118,7 @@ static bool take_turn(Follow *follow, bool *finished, Error *err)
     bool may_finish = once && census.waiting == census.ready && (has_all || census.live == 0);
     if (follow->behind || census.ready > 0 || may_finish || now >= follow->parcel_due) {
         follow->parcel_due = now + config->batch.interval;
-        if (!parcels_advance(follow, err))
+        if (!capture_parcels_advance(follow, err))
             return false;
         if (!follow->behind)
             report_caught_up(follow->log.captured_until);
@@ -159,7 +159,7 @@ static bool await_tables(Follow *follow, bool *found, Error *err)
         if (*found)
             return true;
         if (follow->roster.stored != NULL &&
-            !parcels_publish(follow, parcel_new(follow->export->publisher), err))
+            !capture_parcels_publish(follow, parcel_new(follow->export->publisher), err))
             return false;
         if (follow->export->once || !names_cdc(follow->export->config) ||
             follow->odbc->dialect != &sqlserver_dialect)
@@ -194,7 +194,7 @@ bool odbc_follow(Export *export, Error *err)
     bool succeeded = roster_init(&follow.roster, export, err) && run(&follow, err);
     if (!succeeded && follow.copier != NULL && !copier_wait(follow.copier, 0))
         stop_interrupt();
-    copies_end(&follow);
+    capture_copies_end(&follow);
     source_free((Source *)follow.odbc);
     compactor_free(follow.compactor);
     roster_clear(&follow.roster);

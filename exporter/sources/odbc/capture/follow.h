@@ -32,25 +32,25 @@ typedef struct {
     LogPlace copy_start; /* a place before the copier's snapshot */
 } Follow;
 
-bool follow_catalog_changed(Follow *follow);
+bool capture_catalog_changed(Follow *follow);
 
-bool copies_needed(const Follow *follow, const Tracked *table);
+bool capture_copies_needed(const Follow *follow, const Tracked *table);
 /* Whether the capture tables have every commit that the table's finished copy could have seen. */
-bool copies_ready(const Follow *follow, const Tracked *table);
+bool capture_copies_ready(const Follow *follow, const Tracked *table);
 /* `gathered` gets the tables whose copies have ended since the last turn. */
-bool copies_watch(Follow *follow, GPtrArray *gathered, Error *err);
+bool capture_copies_watch(Follow *follow, GPtrArray *gathered, Error *err);
 /* Abandons the copies that are no longer wanted and, once none is left, starts those that are. */
-bool copies_tend(Follow *follow, Error *err);
-void copies_end(Follow *follow);
+bool capture_copies_tend(Follow *follow, Error *err);
+void capture_copies_end(Follow *follow);
 
 /* Fails with ERROR_DECISION at a gap that no new copy is to close. */
-bool gaps_check(Follow *follow, bool knows_position, Error *err);
+bool capture_gaps_check(Follow *follow, bool knows_position, Error *err);
 /* For after a read: the cleanup job raises an instance's start before it deletes. */
-bool gaps_check_again(Follow *follow, Error *err);
+bool capture_gaps_check_again(Follow *follow, Error *err);
 
 /* Publishes the next commits, and the copies that they complete. */
-bool parcels_advance(Follow *follow, Error *err);
+bool capture_parcels_advance(Follow *follow, Error *err);
 /* For source.start = "now": makes the tables live with no copy. */
-bool parcels_start_empty(Follow *follow, Error *err);
+bool capture_parcels_start_empty(Follow *follow, Error *err);
 /* Takes the parcel, adds the state and the position, and waits until it is stored. */
-bool parcels_publish(Follow *follow, Parcel *parcel, Error *err);
+bool capture_parcels_publish(Follow *follow, Parcel *parcel, Error *err);

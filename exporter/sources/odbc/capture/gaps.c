@@ -37,7 +37,7 @@ static bool meet_gap(Follow *follow, Tracked *table, const char *cause, Error *e
                       label);
 }
 
-bool gaps_check(Follow *follow, bool knows_position, Error *err)
+bool capture_gaps_check(Follow *follow, bool knows_position, Error *err)
 {
     if (!refresh_starts(follow, err))
         return false;
@@ -61,7 +61,7 @@ bool gaps_check(Follow *follow, bool knows_position, Error *err)
     return true;
 }
 
-bool gaps_check_again(Follow *follow, Error *err)
+bool capture_gaps_check_again(Follow *follow, Error *err)
 {
     if (!refresh_starts(follow, err))
         return false;

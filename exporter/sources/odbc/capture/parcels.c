@@ -47,14 +47,14 @@ static bool fill_parcel(Follow *follow, Window window, Parcel *parcel, Error *er
         follow->span = CLAMP(follow->span * size / MAX(bytes, MAX(size / 8, 1)), 1, WIDEST_SPAN);
     for (guint i = 0; i < follow->roster.tables->len; i++) {
         const Tracked *table = follow->roster.tables->pdata[i];
-        if (!follow->behind && copies_ready(follow, table) &&
+        if (!follow->behind && capture_copies_ready(follow, table) &&
             !add_copy(follow, table, window, parcel, err))
             return false;
     }
     return compactor_flush(follow->compactor, err);
 }
 
-bool parcels_publish(Follow *follow, Parcel *parcel, Error *err)
+bool capture_parcels_publish(Follow *follow, Parcel *parcel, Error *err)
 {
     Publisher *publisher = follow->export->publisher;
     roster_pack(&follow->roster, parcel);
@@ -68,7 +68,7 @@ bool parcels_publish(Follow *follow, Parcel *parcel, Error *err)
     return publisher_wait(publisher, publisher_submit(publisher, parcel), err);
 }
 
-bool parcels_advance(Follow *follow, Error *err)
+bool capture_parcels_advance(Follow *follow, Error *err)
 {
     Window window = {.log = &follow->log, .after = follow->position};
     if (!capture_log_step(&follow->log, follow->odbc, window.after, follow->span, &window.to,
@@ -77,13 +77,13 @@ bool parcels_advance(Follow *follow, Error *err)
     follow->behind = log_place_compare(window.to, follow->log.end) < 0;
     g_autoptr(Parcel) parcel = parcel_new(follow->export->publisher);
     if (!fill_parcel(follow, window, parcel, err))
-        return err->kind == ERROR_FAILED && follow_catalog_changed(follow) &&
+        return err->kind == ERROR_FAILED && capture_catalog_changed(follow) &&
                ask_for_new_session(err);
-    if (!gaps_check_again(follow, err))
+    if (!capture_gaps_check_again(follow, err))
         return false;
     for (guint i = 0; i < follow->roster.tables->len; i++) {
         Tracked *table = follow->roster.tables->pdata[i];
-        if (follow->behind || !copies_ready(follow, table))
+        if (follow->behind || !capture_copies_ready(follow, table))
             continue;
         table->copying = false;
         table->live = true;
@@ -92,10 +92,10 @@ bool parcels_advance(Follow *follow, Error *err)
     }
     follow->position = window.to;
     parcel->source_time = parcel->steps->len > 0 ? window.time : 0;
-    return parcels_publish(follow, g_steal_pointer(&parcel), err);
+    return capture_parcels_publish(follow, g_steal_pointer(&parcel), err);
 }
 
-bool parcels_start_empty(Follow *follow, Error *err)
+bool capture_parcels_start_empty(Follow *follow, Error *err)
 {
     Parcel *parcel = parcel_new(follow->export->publisher);
     for (guint i = 0; i < follow->roster.tables->len; i++) {
@@ -108,5 +108,5 @@ bool parcels_start_empty(Follow *follow, Error *err)
         g_ptr_array_add(parcel->steps, step_new(ACTION_MERGE, table->plan->shape, NULL));
         report_table(table->plan->label, TABLE_CURRENT, NULL);
     }
-    return parcels_publish(follow, parcel, err);
+    return capture_parcels_publish(follow, parcel, err);
 }
