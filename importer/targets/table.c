@@ -31,6 +31,8 @@ void table_free(Table *table)
     g_free(table->name);
     g_free(table->sql);
     g_free(table->primary_key);
+    g_free(table->own_key);
+    g_free(table->grants);
     g_free(table);
 }
 
@@ -63,6 +65,12 @@ void table_rename_column(Table *table, TableColumn *column, const char *name)
     g_free(column->name);
     column->name = g_strdup(name);
     g_hash_table_insert(table->by_name, column->name, column);
+}
+
+bool table_encoding_is_rigid(const char *encoding)
+{
+    static const char *const rigid[] = {"bytedict", "runlength", "text255", "text32k", NULL};
+    return g_strv_contains(rigid, encoding);
 }
 
 TableColumn *table_column(const Table *table, const char *name)

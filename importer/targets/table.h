@@ -4,6 +4,8 @@
 #include "common/batch/type.h"
 #include "common/db/db.h"
 
+#define OWN_KEY_PREFIX "redferry_key_"
+
 typedef struct {
     char *name;
     char *type_name; /* as the target's DDL spells it; a domain's base type */
@@ -11,6 +13,7 @@ typedef struct {
     bool known;      /* false for an enum, a composite and the like */
     bool not_null;
     bool has_default;
+    bool in_key;   /* part of the primary key */
     bool computed; /* takes no value: a generated column, or Redshift's plain IDENTITY */
     bool pinned;   /* Redshift cannot drop it: part of the distribution, sort or primary key */
     bool rigid;    /* Redshift cannot resize it */
@@ -25,6 +28,8 @@ typedef struct {
     GPtrArray *columns; /* TableColumn */
     GHashTable *by_name;
     char *primary_key; /* PostgreSQL: the constraint's name, or NULL */
+    char *own_key;     /* PostgreSQL: the key or index that redferry made, or NULL */
+    char *grants;      /* Redshift: its access list, with tabs between; may be NULL */
     bool linked;       /* PostgreSQL: a foreign key leads from or to it */
     bool cascades;     /* PostgreSQL: deleting a row changes another table */
     bool redefined;    /* made or altered in the open transaction */
@@ -38,6 +43,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 TableColumn *table_add_column(Table *table, Engine engine, const char *name, const char *type_name);
 void table_set_type(TableColumn *column, Engine engine, const char *type_name);
 void table_rename_column(Table *table, TableColumn *column, const char *name);
+/* Whether Redshift refuses to resize a column that has this encoding. */
+bool table_encoding_is_rigid(const char *encoding);
 /* NULL if there is none. */
 TableColumn *table_column(const Table *table, const char *name);
 /* Gives `to` the definition of `from`, which then no longer exists. */

@@ -88,6 +88,28 @@ bool target_run(Target *target, Error *err, const char *format, ...)
     return target_execute(target, sql, NULL, err);
 }
 
+bool target_exclude_others(Target *target, const char *name, Error *err)
+{
+    g_autofree char *literal = sql_literal(target->engine, name);
+    return target->engine == ENGINE_REDSHIFT ||
+           target_run(target, err,
+                      "SELECT pg_advisory_xact_lock(hashtext('" OWN_SCHEMA "'), hashtext(%s))",
+                      literal);
+}
+
+bool target_commit(Target *target, Error *err)
+{
+    GHashTableIter tables;
+    Table *table = NULL;
+    g_hash_table_iter_init(&tables, target->tables);
+    while (g_hash_table_iter_next(&tables, NULL, (void **)&table))
+        if (table->exists)
+            table->redefined = false;
+        else if (target->mode == TARGET_WRITE)
+            g_hash_table_iter_remove(&tables);
+    return target_run(target, err, "COMMIT");
+}
+
 bool target_rollback(Target *target)
 {
     target_forget_tables(target);

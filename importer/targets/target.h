@@ -32,6 +32,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Target, target_free)
 /* For a statement that changes something. `rows` may be NULL. */
 bool target_execute(Target *target, const char *sql, int64_t *rows, Error *err);
 bool target_run(Target *target, Error *err, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* PostgreSQL: until the transaction ends, any other that asks for this name waits. */
+bool target_exclude_others(Target *target, const char *name, Error *err);
+bool target_commit(Target *target, Error *err);
 /* Ends a failed transaction, and forgets the tables. False if the connection is of no more use. */
 bool target_rollback(Target *target);
 
