@@ -3,7 +3,6 @@
 #include <openssl/evp.h>
 #include <zstd.h>
 
-#define DOWNLOAD_ATTEMPTS 4
 #define PIECE_BYTES ((size_t)256 << 10)
 #define MAX_WINDOW_LOG 25
 
@@ -76,13 +75,12 @@ static bool append_to(void *body, const char *data, size_t size, Error *err G_GN
     return true;
 }
 
-/* Bytes can also go wrong on the way, so one bad download proves nothing. */
 static bool download_patiently(Store *store, const StagedFile *file, GString *body, Error *err)
 {
     for (int attempt = 1;; attempt++) {
         if (download(store, file, body == NULL ? NULL : append_to, body, err))
             return true;
-        if (attempt == DOWNLOAD_ATTEMPTS || !error_has_code(err, DAMAGE_CODE))
+        if (attempt == READER_ATTEMPTS || !error_has_code(err, DAMAGE_CODE))
             return false;
         if (body != NULL)
             g_string_truncate(body, 0);

@@ -9,6 +9,8 @@
 #include "common/store/store.h"
 
 #define DAMAGE_CODE "Damaged"
+/* Bytes can also go wrong on the way, so one bad download proves nothing. */
+#define READER_ATTEMPTS 5
 /* A larger file is never held whole, and so is known to be sound only once it has been read. */
 #define READER_MAX_HELD ((int64_t)32 << 20)
 

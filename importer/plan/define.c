@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "importer/plan/alter.h"
 #include "importer/plan/create.h"
+#include "importer/plan/names.h"
 #include "importer/plan/phrases.h"
 #include "importer/targets/exact.h"
 
@@ -103,9 +104,8 @@ static const char *former_name(const Step *step, const char *name)
 static void vacate(Plan *plan, Table *table, const char *name)
 {
     TableColumn *leftover = table_column(table, name);
-    g_autofree char *stem = g_utf8_substring(name, 0, MIN(g_utf8_strlen(name, -1), 12));
     for (unsigned n = 1; leftover != NULL; n++) {
-        const char *spare = plan_text(plan, "%s_dropped_%u", strlen(name) < 48 ? name : stem, n);
+        const char *spare = names_dropped(plan, name, n);
         if (table_column(table, spare) == NULL) {
             plan_rename_column(plan, table, leftover, spare);
             return;

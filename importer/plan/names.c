@@ -9,6 +9,14 @@ static size_t longest_name(Engine engine)
     return engine == ENGINE_REDSHIFT ? 127 : 63;
 }
 
+const char *names_dropped(Plan *plan, const char *name, unsigned n)
+{
+    const char *end = name;
+    while (*end != '\0' && end - name < 45)
+        end = g_utf8_next_char(end);
+    return plan_text(plan, "%.*s_dropped_%u", (int)(end - name), name, n);
+}
+
 static bool is_reserved_schema(Engine engine, const char *schema)
 {
     static const char *const on_redshift[] = {"catalog_history", "sys", NULL};

@@ -30,9 +30,8 @@ bool copy_check_count(int64_t loaded, int64_t expected, Error *err)
 /* Leaves the error as it is if Redshift has nothing to add. */
 static void explain_failure(Target *target, const char *url, Error *err)
 {
-    /* Not target_rollback, since the caller still holds its tables. */
     Error ignored;
-    if (!db_execute(target->db, "ROLLBACK", &ignored))
+    if (!target_abandon(target))
         return;
     g_autofree char *folder =
         g_strndup(url, MIN((size_t)(strrchr(url, '/') - url) + 1, FILE_NAME_WIDTH));

@@ -113,6 +113,11 @@ bool target_commit(Target *target, Error *err)
 bool target_rollback(Target *target)
 {
     target_forget_tables(target);
+    return target_abandon(target);
+}
+
+bool target_abandon(Target *target)
+{
     PGTransactionStatusType status = PQtransactionStatus(target->db->conn);
     Error ignored;
     return status == PQTRANS_IDLE || ((status == PQTRANS_INTRANS || status == PQTRANS_INERROR) &&

@@ -35,7 +35,9 @@ bool target_run(Target *target, Error *err, const char *format, ...) G_GNUC_PRIN
 /* PostgreSQL: until the transaction ends, any other that asks for this name waits. */
 bool target_exclude_others(Target *target, const char *name, Error *err);
 bool target_commit(Target *target, Error *err);
-/* Ends a failed transaction, and forgets the tables. False if the connection is of no more use. */
+/* Ends a failed transaction, if there is one. False if the connection is of no more use. */
+bool target_abandon(Target *target);
+/* The same, and forgets the tables. */
 bool target_rollback(Target *target);
 
 /* The name as the target will store it; the caller frees it. */

@@ -1,0 +1,233 @@
+#include "importer/apply/rows.h"
+
+#include "common/base/stop.h"
+#include "importer/apply/unfit.h"
+#include "importer/targets/redshift_copy.h"
+
+/* One reading of some of a step's files. */
+typedef struct {
+    Target *target;
+    RowLoad *load;
+    const Shape *shape;
+    bool *checked; /* for each column */
+    Bulk *bulk;    /* NULL while only looking */
+    Bulk *keeper;  /* of values that are set aside */
+    bool dirty;    /* looking found a row that Redshift's COPY must not be given */
+} Pass;
+
+static void pass_clear(Pass *pass)
+{
+    g_free(pass->checked);
+    bulk_free(pass->bulk);
+    bulk_free(pass->keeper);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
+
+static bool set_aside(Pass *pass, Cell *row, size_t column, Fit fit, bool removal, Error *err)
+{
+    pass->dirty = true;
+    if (!unfit_is_allowed(pass->target, pass->load, row, column, fit, err))
+        return false;
+    if (pass->bulk != NULL && !removal) {
+        if (!unfit_keep(pass->target, pass->load, row, column, fit, &pass->keeper, err))
+            return false;
+        pass->load->set_aside++;
+    }
+    row[column] = NULL_CELL;
+    return true;
+}
+
+/* The longest cell outside the key, if the row is too long for Redshift; otherwise -1. */
+static int cell_to_shed(const Pass *pass, const Cell *row)
+{
+    size_t count = pass->shape->column_count;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += row[i].size;
+    if (size < REDSHIFT_MAX_ROW / 4)
+        return -1;
+    g_autoptr(GString) text = g_string_new(NULL);
+    const char *marker = pass->load->step->null_marker;
+    csv_append_row(text, row, count, cell_of(marker, strlen(marker)));
+    int longest = -1;
+    for (size_t i = 0; text->len > REDSHIFT_MAX_ROW && i < count; i++)
+        if (!shape_is_key(pass->shape, i) && row[i].size > (longest < 0 ? 0 : row[longest].size))
+            longest = (int)i;
+    return longest;
+}
+
+static bool check_cells(Pass *pass, Cell *row, bool removal, Error *err)
+{
+    Engine engine = pass->target->engine;
+    for (size_t i = 0; i < pass->shape->column_count; i++) {
+        if (!pass->checked[i])
+            continue;
+        /* UNLOAD may pad. */
+        if (pass->shape->columns[i].type.kind == TYPE_CHAR)
+            while (row[i].size > 0 && row[i].data[row[i].size - 1] == ' ')
+                row[i].size--;
+        Fit fit = exact_fit(engine, pass->load->fields[i], row[i]);
+        pass->dirty |= fit != FIT;
+        if (fit != FIT && fit != AWKWARD_EMPTY_BINARY &&
+            !set_aside(pass, row, i, fit, removal, err))
+            return false;
+    }
+    for (int column; engine == ENGINE_REDSHIFT && (column = cell_to_shed(pass, row)) >= 0;)
+        if (!set_aside(pass, row, (size_t)column, UNFIT_ROW, removal, err))
+            return false;
+    return true;
+}
+
+static int64_t cell_count(Cell cell)
+{
+    char digits[24] = "";
+    if (cell.state == CELL_VALUE && cell.size < sizeof digits)
+        memcpy(digits, cell.data, cell.size);
+    return g_ascii_strtoll(digits, NULL, 10);
+}
+
+static bool take_row(void *context, Cell *row, Error *err)
+{
+    Pass *pass = context;
+    const Step *step = pass->load->step;
+    Cell *further = row + pass->shape->column_count;
+    int64_t count = step->layout == LAYOUT_COUNTED ? cell_count(*further) : 1;
+    pass->load->facts.removes |= count < 0;
+    pass->load->facts.partial_rows += step->partial && further[1 + step->timed].state == CELL_VALUE;
+    if (!check_cells(pass, row, count < 0, err))
+        return false;
+    int64_t repeats = 1;
+    if (count > 1 && pass->target->engine == ENGINE_REDSHIFT) {
+        repeats = count;
+        *further = cell_of("1", 1);
+        pass->dirty = true;
+    }
+    for (int64_t i = 0; pass->bulk != NULL && i < repeats; i++)
+        if (!bulk_row(pass->bulk, row, err))
+            return false;
+    return true;
+}
+
+static bool take_text(void *bulk, const char *data, size_t size, Error *err)
+{
+    return bulk_text(bulk, data, size, err);
+}
+
+static bool read_file(Pass *pass, const StagedFile *file, bool by_row, Error *err)
+{
+    const Step *step = pass->load->step;
+    Store *store = pass->target->store;
+    g_autoptr(GString) body = NULL;
+    if (stop_requested())
+        return error_stopped(err);
+    if (!prefetch_take(pass->load->prefetch, file, &body, err))
+        return false;
+    if (by_row)
+        return reader_rows(store, file, body, step->null_marker, step_field_count(step), take_row,
+                           pass, err);
+    bulk_expect(pass->bulk, file->rows);
+    return reader_text(store, file, body, take_text, pass->bulk, err);
+}
+
+static bool open_bulk(Pass *pass, Error *err)
+{
+    const RowLoad *load = pass->load;
+    pass->bulk = bulk_open(pass->target, load->table, load->fields, step_field_count(load->step),
+                           load->step->null_marker, err);
+    return pass->bulk != NULL;
+}
+
+static bool load_into_postgres(Pass *pass, bool by_row, Error *err)
+{
+    const RowLoad *load = pass->load;
+    const GPtrArray *files = load->step->files;
+    for (size_t i = 0; i < pass->shape->column_count; i++)
+        by_row |= load->fields[i]->type.kind == TYPE_BINARY;
+    /* UNLOAD leaves a lone \. unquoted, where PostgreSQL would stop reading. */
+    for (guint i = 0; i < files->len && step_field_count(load->step) == 1; i++)
+        by_row |= ((const StagedFile *)files->pdata[i])->etag != NULL;
+    if (!open_bulk(pass, err))
+        return false;
+    for (guint i = 0; i < files->len; i++)
+        if ((load->only == NULL || load->only == files->pdata[i]) &&
+            !read_file(pass, files->pdata[i], by_row, err))
+            return false;
+    return bulk_finish(pass->bulk, err);
+}
+
+/* Nobody has looked at the values in UNLOAD's files, and COPY does not take all of them back. */
+static bool unloaded_may_be_dirty(const Pass *pass)
+{
+    bool sets_aside = pass->target->config->target.unfit == UNFIT_SET_ASIDE;
+    for (size_t i = 0; i < pass->shape->column_count; i++) {
+        TypeKind kind = pass->load->fields[i]->type.kind;
+        if (kind == TYPE_BINARY || (sets_aside && (kind == TYPE_REAL || kind == TYPE_DOUBLE)))
+            return true;
+    }
+    return false;
+}
+
+/* Rewrites the files that the manifest leaves out, or with `all` every file, and loads them. */
+static bool restage(Pass *pass, bool all, Error *err)
+{
+    const GPtrArray *files = pass->load->step->files;
+    for (guint i = 0; i < files->len; i++) {
+        const StagedFile *file = files->pdata[i];
+        if (!all && !file->unfit)
+            continue;
+        if ((pass->bulk == NULL && !open_bulk(pass, err)) || !read_file(pass, file, true, err))
+            return false;
+    }
+    return (pass->bulk == NULL || bulk_finish(pass->bulk, err)) &&
+           (pass->keeper == NULL || bulk_finish(pass->keeper, err));
+}
+
+static bool load_into_redshift(Pass *pass, bool by_row, Error *err)
+{
+    RowLoad *load = pass->load;
+    const Step *step = load->step;
+    RedshiftCopy copy = {.table = load->table,
+                         .columns = load->fields,
+                         .count = step_field_count(step),
+                         .null_marker = step->null_marker,
+                         .key = step->manifest,
+                         .is_manifest = true};
+    for (size_t i = 0; i < pass->shape->column_count; i++)
+        pass->checked[i] = true;
+    bool distrust_unloaded = unloaded_may_be_dirty(pass);
+    for (guint i = 0; i < step->files->len && !pass->dirty; i++) {
+        const StagedFile *file = step->files->pdata[i];
+        if (file->unfit)
+            continue;
+        copy.rows += file->rows;
+        if ((by_row || (file->etag != NULL && distrust_unloaded)) &&
+            !read_file(pass, file, true, err))
+            return false;
+    }
+    bool all = pass->dirty;
+    if (all)
+        load->facts = (StageFacts){0};
+    /* An unfit value stops the step before Redshift has spent anything on it. */
+    return restage(pass, all, err) &&
+           (all || copy.rows == 0 || redshift_copy(pass->target, &copy, err));
+}
+
+bool rows_load(Target *target, RowLoad *load, Error *err)
+{
+    const Step *step = load->step;
+    if (step->files->len == 0)
+        return true;
+    g_auto(Pass) pass = {.target = target,
+                         .load = load,
+                         .shape = step->shape,
+                         .checked = g_new(bool, step->shape->column_count)};
+    bool by_row = step->partial || step->layout == LAYOUT_COUNTED;
+    for (size_t i = 0; i < step->shape->column_count; i++) {
+        pass.checked[i] =
+            exact_needs_scan(target->engine, &step->shape->columns[i], load->fields[i]);
+        by_row |= pass.checked[i];
+    }
+    return target->engine == ENGINE_REDSHIFT ? load_into_redshift(&pass, by_row, err)
+                                             : load_into_postgres(&pass, by_row, err);
+}
