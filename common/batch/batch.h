@@ -8,6 +8,8 @@
 #define BATCH_MAX_BYTES ((size_t)32 << 20)
 #define BATCH_PREFIX "batches/"
 #define DATA_PREFIX "data/"
+#define CHECKPOINT_KEY "checkpoint.json"
+#define CHECKPOINT_MAX_BYTES 65536
 
 typedef struct {
     char *pipeline;

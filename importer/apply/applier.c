@@ -149,8 +149,7 @@ static bool is_table_error(const Error *err)
            !g_str_has_prefix(err->code, "XX");
 }
 
-/* Returns false. */
-static bool describe_failure(const Task *task, Error *err)
+bool applier_describe_failure(const Task *task, Error *err)
 {
     if (task == NULL)
         return false;
@@ -178,7 +177,8 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     const Task *task = attempt->failed;
     const char *outside = attempt->transaction.outside;
     if (outside != NULL)
-        return target_execute(applier->target, outside, NULL, err) || describe_failure(task, err);
+        return target_execute(applier->target, outside, NULL, err) ||
+               applier_describe_failure(task, err);
     if (err->kind == ERROR_TRANSIENT || task == NULL)
         return false;
     /* What was known of the tables may have been out of date. */
@@ -196,7 +196,7 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     guint sound = 0;
     g_ptr_array_find(course->batches, task->batch, &sound);
     g_ptr_array_set_size(course->batches, (int)sound);
-    return sound > 0 || describe_failure(task, err);
+    return sound > 0 || applier_describe_failure(task, err);
 }
 
 /* Rolls back and reads the books again. If that fails, `err` says what to do next. */
@@ -228,7 +228,7 @@ bool applier_apply(Applier *applier, const GPtrArray *batches, guint *applied, E
             return true;
         }
         if (applier->target->mode != TARGET_WRITE)
-            return describe_failure(attempt.failed, err);
+            return applier_describe_failure(attempt.failed, err);
         if (!start_over(applier, err))
             return false;
         /* Any failure may be only the sign of a twin that was quicker. */

@@ -1,7 +1,7 @@
 /* Applies batches to the target, exactly once. */
 #pragma once
 
-#include "importer/apply/books.h"
+#include "importer/apply/schedule.h"
 
 typedef struct {
     Target *target;
@@ -19,3 +19,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Applier, applier_free)
  * another was quicker. After ERROR_TRANSIENT or ERROR_STOPPED the Applier is of no more use.
  */
 bool applier_apply(Applier *applier, const GPtrArray *batches, guint *applied, Error *err);
+/* Adds batch, table and a way out to a task's error. `task` may be NULL. Returns false. */
+bool applier_describe_failure(const Task *task, Error *err);

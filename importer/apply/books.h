@@ -25,6 +25,8 @@ static inline bool ledger_equal(const Ledger *a, const Ledger *b)
     return a->revision == b->revision && strcmp(a->hash, b->hash) == 0;
 }
 
+void ledger_advance(Ledger *ledger, const Batch *batch);
+
 typedef enum { ORIGIN_MADE, ORIGIN_GIVEN, ORIGIN_ADOPTED } Origin;
 
 typedef struct {

@@ -140,6 +140,13 @@ bool books_begin(Books *books, Error *err)
            error_set(err, ERROR_TRANSIENT, "another importer has just changed the ledger");
 }
 
+void ledger_advance(Ledger *ledger, const Batch *batch)
+{
+    ledger->number = batch->number;
+    g_strlcpy(ledger->stream, batch->stream, sizeof ledger->stream);
+    g_strlcpy(ledger->hash, batch->hash, sizeof ledger->hash);
+}
+
 bool books_commit(Books *books, const Batch *batch, Error *err)
 {
     Target *target = books->target;
@@ -151,9 +158,7 @@ bool books_commit(Books *books, const Batch *batch, Error *err)
     sql_append_literal(sql, target->engine, next.recovery);
     if (batch != NULL) {
         char time[TIME_TEXT_SIZE];
-        next.number = batch->number;
-        g_strlcpy(next.stream, batch->stream, sizeof next.stream);
-        g_strlcpy(next.hash, batch->hash, sizeof next.hash);
+        ledger_advance(&next, batch);
         g_string_append_printf(
             sql, ", batch = %" PRId64 ", stream = '%s', hash = '%s', source_time = '%s'",
             next.number, next.stream, next.hash, clock_format(batch->source_time, time));

@@ -88,3 +88,11 @@ bool validate_tasks(Store *store, const GArray *tasks, bool files, const Task **
     *failed = g_array_index(objects, Object, job).task;
     return false;
 }
+
+bool validate_task(Store *store, const Task *task, Error *err)
+{
+    g_autoptr(GArray) tasks = g_array_new(false, false, sizeof(Task));
+    g_array_append_vals(tasks, task, 1);
+    const Task *failed = NULL;
+    return validate_tasks(store, tasks, true, &failed, err);
+}

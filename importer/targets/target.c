@@ -147,16 +147,23 @@ void target_forget_tables(Target *target)
     g_hash_table_remove_all(target->schemas);
 }
 
+bool target_has_schema(Target *target, const char *schema, bool *exists, Error *err)
+{
+    g_autoptr(PGresult) found =
+        db_query_with(target->db, "SELECT 1 FROM pg_namespace WHERE nspname = $1", &schema, 1, err);
+    *exists = found != NULL && PQntuples(found) > 0;
+    return found != NULL;
+}
+
 /* IF NOT EXISTS would need the right to create a schema even where there is one. */
 bool target_need_schema(Target *target, const char *schema, Error *err)
 {
     if (g_hash_table_contains(target->schemas, schema))
         return true;
-    g_autoptr(PGresult) found = db_query_with(
-        target->db, "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1", &schema, 1, err);
+    bool exists = false;
     g_autofree char *name = sql_name(schema);
-    if (found == NULL ||
-        (PQntuples(found) == 0 && !target_run(target, err, "CREATE SCHEMA %s", name)))
+    if (!target_has_schema(target, schema, &exists, err) ||
+        (!exists && !target_run(target, err, "CREATE SCHEMA %s", name)))
         return false;
     g_hash_table_add(target->schemas, g_strdup(schema));
     return true;

@@ -48,6 +48,7 @@ char *target_fold(const Target *target, const char *name);
  */
 Table *target_table(Target *target, const char *schema, const char *name, Error *err);
 void target_forget_tables(Target *target);
+bool target_has_schema(Target *target, const char *schema, bool *exists, Error *err);
 /* Creates the schema if it is not there. */
 bool target_need_schema(Target *target, const char *schema, Error *err);
 bool target_has_rows(Target *target, const Table *table, bool *has_rows, Error *err);
