@@ -99,6 +99,10 @@ static bool start_reading(Loop *loop, Error *err)
     const char *const pgoutput[] = {"proto_version", "1", "publication_names", names->str, NULL};
     const char *const *options =
         publications != NULL ? pgoutput : wal2json_options(follower->capture.exact_numbers);
+    if (behind) {
+        g_autofree char *size = format_size((int64_t)(head - follower->position));
+        log_info("catching up on %s of the source's log", size);
+    }
     if (loop->cannot_peek || !(once || behind))
         return stream_confirm(follower->stream, follower->confirmed, err) &&
                stream_go_live(follower->stream, options, follower->position, err);
