@@ -1,6 +1,7 @@
 #include "common/base/clock.h"
 
 #include <glib.h>
+#include <string.h>
 #include <time.h>
 
 char *clock_format(int64_t time, char text[TIME_TEXT_SIZE])
@@ -9,6 +10,13 @@ char *clock_format(int64_t time, char text[TIME_TEXT_SIZE])
     struct tm parts;
     size_t length = strftime(text, TIME_TEXT_SIZE, "%F %T", gmtime_r(&seconds, &parts));
     g_snprintf(text + length, TIME_TEXT_SIZE - length, ".%06d+00", (int)(time % SECONDS));
+    return text;
+}
+
+char *clock_format_iso(int64_t time, char text[TIME_TEXT_SIZE])
+{
+    g_strdelimit(clock_format(time, text), " ", 'T');
+    g_strlcpy(strchr(text, '+'), "Z", sizeof "Z");
     return text;
 }
 

@@ -13,5 +13,7 @@
 
 /* Writes "2024-01-31 12:00:00.000000+00", which is also a literal in both SQL dialects. */
 char *clock_format(int64_t time, char text[TIME_TEXT_SIZE]);
-/* Reads that form and ISO 8601; a time with no zone is UTC. */
+/* Writes "2024-01-31T12:00:00.000000Z", which is what readers of JSON expect. */
+char *clock_format_iso(int64_t time, char text[TIME_TEXT_SIZE]);
+/* Reads both forms, and the rest of ISO 8601; a time with no zone is UTC. */
 bool clock_parse(const char *text, int64_t *time);

@@ -116,14 +116,12 @@ static void add_json(cJSON *record, const char *key, const char *text)
 
 static void emit(LogLevel level, const char *message, const char *detail, const char *hint)
 {
-    char now[TIME_TEXT_SIZE];
-    clock_format(g_get_real_time(), now);
+    int64_t now = g_get_real_time();
+    char time[TIME_TEXT_SIZE];
     g_autoptr(GString) line = g_string_new(NULL);
     if (as_json) {
         g_autoptr(cJSON) record = cJSON_CreateObject();
-        /* Log collectors expect RFC 3339. */
-        g_autofree char *time = g_strdup_printf("%.10sT%.15sZ", now, now + strlen("2024-01-31 "));
-        json_add_string(record, "time", time);
+        json_add_string(record, "time", clock_format_iso(now, time));
         json_add_string(record, "level", level_names[level]);
         add_json(record, "message", message);
         add_json(record, "detail", detail);
@@ -131,7 +129,7 @@ static void emit(LogLevel level, const char *message, const char *detail, const 
         g_autofree char *text = json_print(record);
         g_string_printf(line, "%s\n", text);
     } else {
-        g_string_printf(line, "%.23sZ %s: ", now, level_names[level]);
+        g_string_printf(line, "%.23sZ %s: ", clock_format(now, time), level_names[level]);
         append_plain(line, "", message);
         append_plain(line, "  detail: ", detail);
         append_plain(line, "  hint: ", hint);

@@ -1,5 +1,6 @@
 #include "common/report/status.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
 
 #include <string.h>
@@ -127,13 +128,19 @@ char *status_key(Side side, const char *name)
                        ".json", NULL);
 }
 
+static void add_time(cJSON *json, const char *key, int64_t time)
+{
+    char text[TIME_TEXT_SIZE];
+    json_add_string(json, key, time != 0 ? clock_format_iso(time, text) : NULL);
+}
+
 static void table_to_json(const TableReport *table, cJSON *json)
 {
     json_add_string(json, "name", table->label);
     json_add_string(json, "state", table_status_names[table->status]);
     json_add_string(json, "note", table->note);
-    json_add_int(json, "since", table->since);
-    json_add_int(json, "updated", table->updated);
+    add_time(json, "since", table->since);
+    add_time(json, "updated", table->updated);
     if (table->status == TABLE_COPYING) {
         json_add_int(json, "copied_rows", table->copied_rows);
         json_add_int(json, "expected_rows", table->expected_rows);
@@ -141,7 +148,7 @@ static void table_to_json(const TableReport *table, cJSON *json)
     if (table->verified != 0) {
         cJSON *verification = cJSON_AddObjectToObject(json, "verification");
         cJSON_AddBoolToObject(verification, "equal", table->equal);
-        json_add_int(verification, "time", table->verified);
+        add_time(verification, "time", table->verified);
         json_add_string(verification, "note", table->verdict);
     }
 }
@@ -152,12 +159,12 @@ cJSON *status_to_json(const Status *status)
     json_add_int(json, "format", STATUS_FORMAT);
     json_add_string(json, "state", run_state_names[status->state]);
     json_add_string(json, "host", status->host);
-    json_add_int(json, "started", status->started);
-    json_add_int(json, "written", status->written);
+    add_time(json, "started", status->started);
+    add_time(json, "written", status->written);
     json_add_int(json, "heartbeat", status->heartbeat);
     json_add_int(json, "batch", MAX(status->batch, 0));
     json_add_string(json, "position", status->position);
-    json_add_int(json, "caught_up", status->caught_up);
+    add_time(json, "caught_up", status->caught_up);
     json_add_int(json, "retries", status->retries);
     for (size_t i = 0; i < STATUS_COUNTERS; i++)
         json_add_int(json, counter_names[i], status->counters[i]);
@@ -168,7 +175,7 @@ cJSON *status_to_json(const Status *status)
         cJSON *error = cJSON_AddObjectToObject(json, "last_error");
         json_add_string(error, "message", status->error);
         json_add_string(error, "hint", status->hint);
-        json_add_int(error, "time", status->error_time);
+        add_time(error, "time", status->error_time);
     }
     cJSON *array = cJSON_AddArrayToObject(json, "tables");
     g_autoptr(GPtrArray) tables = status_tables(status);
@@ -184,6 +191,13 @@ static int64_t amount(const cJSON *json, const char *key, int64_t fallback)
     return value < 0 || value > INT64_MAX / 8 ? fallback : value;
 }
 
+static int64_t time_at(const cJSON *json, const char *key)
+{
+    const char *text = json_string(json, key);
+    int64_t time = 0;
+    return text != NULL && clock_parse(text, &time) ? MAX(time, 0) : 0;
+}
+
 static unsigned state_named(const cJSON *json, const char *const *names, unsigned fallback)
 {
     for (unsigned i = 0; names[i] != NULL; i++)
@@ -196,12 +210,12 @@ static void table_from_json(TableReport *table, const cJSON *json)
 {
     table->status = state_named(json, table_status_names, TABLE_FAILED);
     status_set_text(&table->note, json_string(json, "note"));
-    table->since = amount(json, "since", 0);
-    table->updated = amount(json, "updated", 0);
+    table->since = time_at(json, "since");
+    table->updated = time_at(json, "updated");
     table->copied_rows = amount(json, "copied_rows", 0);
     table->expected_rows = amount(json, "expected_rows", 0);
     const cJSON *verification = json_get(json, "verification");
-    table->verified = amount(verification, "time", 0);
+    table->verified = time_at(verification, "time");
     table->equal = json_flag(verification, "equal");
     status_set_text(&table->verdict, json_string(verification, "note"));
 }
@@ -211,12 +225,12 @@ static Status *status_from_json(const cJSON *json)
     Status *status = status_new();
     status->state = state_named(json, run_state_names, RUN_FAILED);
     status_set_text(&status->host, json_string(json, "host"));
-    status->started = amount(json, "started", 0);
-    status->written = amount(json, "written", 0);
+    status->started = time_at(json, "started");
+    status->written = time_at(json, "written");
     status->heartbeat = amount(json, "heartbeat", 0);
     status->batch = amount(json, "batch", 0);
     status_set_text(&status->position, json_string(json, "position"));
-    status->caught_up = amount(json, "caught_up", 0);
+    status->caught_up = time_at(json, "caught_up");
     status->retries = amount(json, "retries", 0);
     for (size_t i = 0; i < STATUS_COUNTERS; i++)
         status->counters[i] = amount(json, counter_names[i], 0);
@@ -225,7 +239,7 @@ static Status *status_from_json(const cJSON *json)
     const cJSON *error = json_get(json, "last_error");
     status_set_text(&status->error, json_string(error, "message"));
     status_set_text(&status->hint, json_string(error, "hint"));
-    status->error_time = amount(error, "time", 0);
+    status->error_time = time_at(error, "time");
     const cJSON *tables = json_get(json, "tables");
     for (const cJSON *item = tables != NULL ? tables->child : NULL; item != NULL; item = item->next)
         if (json_string(item, "name") != NULL)

@@ -106,7 +106,7 @@ static void add_lag(cJSON *json, int64_t lag)
 static cJSON *program_to_json(const Program *program)
 {
     cJSON *json = program->status != NULL ? status_to_json(program->status) : cJSON_CreateObject();
-    static const char *const replaced[] = {"format", "state", "backlog"};
+    static const char *const replaced[] = {"format", "heartbeat", "state", "backlog"};
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(json, replaced[i]);
     json_add_string(json, "name", program->name);
