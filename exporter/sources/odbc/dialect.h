@@ -32,7 +32,7 @@ struct Dialect {
     const char *product; /* a pattern for SQL_DBMS_NAME */
     bool speaks_utf8;
     bool has_databases; /* in place of schemas; tables in the connection's own need no prefix */
-    bool cuts_seventh_digit;
+    unsigned leeway;    /* TimeLeeway */
     const char *quotes; /* the opening and the closing one */
     const char *const *setup;
     const char *home_sql;

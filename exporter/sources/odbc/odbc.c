@@ -131,7 +131,12 @@ static bool begin(Source *source, Error *err)
 static bool end(Source *source, Error *err)
 {
     OdbcSource *odbc = (OdbcSource *)source;
-    return source->unsteady || odbc_execute_all(odbc, odbc->dialect->end, err);
+    if (source->unsteady || odbc_execute_all(odbc, odbc->dialect->end, err))
+        return true;
+    /* The source has rolled the transaction back. */
+    if (err->kind == ERROR_FAILED)
+        err->kind = ERROR_TRANSIENT;
+    return error_context(err, "the snapshot was lost");
 }
 
 static bool read_rows(Source *source, const Selection *selection, Sink *sink, Error *err)

@@ -130,10 +130,10 @@ static const char *stage_cell(Reading *reading, const Cell *row, size_t index)
     const char *found = dialect->unpack == NULL
                             ? NULL
                             : dialect->unpack(type, cell, reading->rooms->pdata[2 * index + 1]);
-    Digits digits = reading->selection.highest    ? DIGITS_ALL
-                    : dialect->cuts_seventh_digit ? DIGITS_CUT_TO_SIX
-                                                  : DIGITS_SIX;
-    if (found != NULL || odbc_stage(type, digits, cell, reading->rooms->pdata[2 * index]))
+    unsigned leeway = dialect->leeway;
+    if (reading->selection.highest)
+        leeway = (leeway & TIME_SHORT_YEARS) | TIME_ALL_DECIMALS;
+    if (found != NULL || odbc_stage(type, leeway, cell, reading->rooms->pdata[2 * index]))
         return found;
     return type_is_text(type) ? "text that is not valid Unicode" : "a value";
 }

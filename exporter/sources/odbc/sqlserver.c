@@ -2,6 +2,7 @@
 #include "exporter/sources/odbc/dialect.h"
 
 #include "common/base/log.h"
+#include "exporter/sources/odbc/value.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -122,7 +123,8 @@ static bool horizon(OdbcSource *odbc, const SourceColumn *column, char **value, 
 
 const Dialect sqlserver_dialect = {
     .product = "^Microsoft SQL Server",
-    .cuts_seventh_digit = true,
+    /* FreeTDS does not pad the year 1. No target has a seventh decimal. */
+    .leeway = TIME_SHORT_YEARS | TIME_CUT_TO_SIX,
     .quotes = "[]",
     .setup = (const char *const[]){"SET TEXTSIZE 2147483647", "SET DEADLOCK_PRIORITY LOW",
                                    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", NULL},
@@ -134,7 +136,7 @@ const Dialect sqlserver_dialect = {
     .append_reading = append_reading,
     .append_value = append_value,
     .begin = begin,
-    .end = (const char *const[]){"IF @@TRANCOUNT > 0 COMMIT TRANSACTION",
+    .end = (const char *const[]){"COMMIT TRANSACTION",
                                  "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", NULL},
     .horizon = horizon,
 };

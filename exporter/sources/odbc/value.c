@@ -131,9 +131,10 @@ typedef struct {
     int offset_minutes;
 } Moment;
 
-static bool take_date(const char **at, Moment *moment)
+static bool take_date(const char **at, unsigned leeway, Moment *moment)
 {
-    moment->year = take_number(at, 4, '-');
+    int digits = (leeway & TIME_SHORT_YEARS) != 0 ? (int)MIN(strspn(*at, DECIMAL_DIGITS), 4) : 4;
+    moment->year = take_number(at, digits, '-');
     moment->month = take_number(at, 2, '-');
     moment->day = take_number(at, 2, '\0');
     return moment->year > 0 && moment->month > 0 && moment->day > 0 &&
@@ -196,12 +197,12 @@ static void append_pair(GString *out, char before, int number)
     g_string_append_c(out, (char)('0' + number % 10));
 }
 
-static bool read_moment(TypeKind kind, Cell value, Moment *moment)
+static bool read_moment(TypeKind kind, unsigned leeway, Cell value, Moment *moment)
 {
     const char *at = value.data;
     if (kind == TYPE_TIME)
         return take_time(&at, moment) && at == value.data + value.size;
-    if (!take_date(&at, moment))
+    if (!take_date(&at, leeway, moment))
         return false;
     if (*at == ' ' || *at == 'T') {
         at++;
@@ -212,13 +213,13 @@ static bool read_moment(TypeKind kind, Cell value, Moment *moment)
            (moment->offset_minutes == 0 || (kind == TYPE_TIMESTAMPTZ && move_to_utc(moment)));
 }
 
-static bool stage_moment(TypeKind kind, Digits digits, Cell value, GString *out)
+static bool stage_moment(TypeKind kind, unsigned leeway, Cell value, GString *out)
 {
     Moment moment = {.fraction = ""};
-    if (!read_moment(kind, value, &moment))
+    if (!read_moment(kind, leeway, value, &moment))
         return false;
     size_t length = moment.fraction_length;
-    if (digits == DIGITS_CUT_TO_SIX)
+    if ((leeway & TIME_CUT_TO_SIX) != 0)
         length = MIN(length, MICRO_DIGITS);
     while (length > 0 && moment.fraction[length - 1] == '0')
         length--;
@@ -237,7 +238,7 @@ static bool stage_moment(TypeKind kind, Digits digits, Cell value, GString *out)
         g_string_append_len(g_string_append_c(out, '.'), moment.fraction, (gssize)length);
     if (kind == TYPE_TIMESTAMPTZ)
         g_string_append(out, "+00");
-    return length <= MICRO_DIGITS || digits == DIGITS_ALL;
+    return length <= MICRO_DIGITS || (leeway & TIME_ALL_DECIMALS) != 0;
 }
 
 static bool stage_uuid(Cell value, GString *out)
@@ -256,7 +257,7 @@ static bool is_utf8(Cell value)
     return true;
 }
 
-static bool restage(const Type *type, Digits digits, Cell value, GString *out)
+static bool restage(const Type *type, unsigned leeway, Cell value, GString *out)
 {
     switch (type->kind) {
     case TYPE_BOOLEAN:
@@ -275,11 +276,11 @@ static bool restage(const Type *type, Digits digits, Cell value, GString *out)
     case TYPE_UUID:
         return stage_uuid(value, out);
     default:
-        return stage_moment(type->kind, digits, value, out);
+        return stage_moment(type->kind, leeway, value, out);
     }
 }
 
-bool odbc_stage(const Type *type, Digits digits, Cell *value, GString *room)
+bool odbc_stage(const Type *type, unsigned leeway, Cell *value, GString *room)
 {
     switch (type->kind) {
     case TYPE_CHAR:
@@ -294,7 +295,7 @@ bool odbc_stage(const Type *type, Digits digits, Cell *value, GString *room)
         return true;
     default:
         g_string_truncate(room, 0);
-        bool fits = restage(type, digits, *value, room);
+        bool fits = restage(type, leeway, *value, room);
         *value = cell_of(room->str, room->len);
         return fits;
     }

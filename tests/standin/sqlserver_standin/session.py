@@ -25,10 +25,13 @@ class Session:
         self.text_size = 4096
 
     def relation(self, name: list[str]) -> Relation:
-        if view := system.view(self, ".".join(name).lower()):
+        view = system.view(self, ".".join(name).lower())
+        if view and name[0].lower() == "sys":
             return view
-        table = self.database.table(name)
         with self._in_transaction() as transaction:
+            if view:
+                return view
+            table = self.database.table(name)
             rows = self.database.visible(table, transaction).values()
         return Relation(table.heading(), list(map(table.values, rows)))
 
@@ -47,7 +50,6 @@ class Session:
             "begin transaction": lambda _: self._begin(),
             "commit transaction": lambda _: self.end(True),
             "rollback transaction": lambda _: self.end(False),
-            "if @@trancount > 0 commit transaction": lambda _: self.transaction and self.end(True),
         }
         for start, statement in statements.items():
             if parser.take(start):

@@ -75,7 +75,7 @@ def function(session: "Session", name: str) -> tuple[Type, Callable]:
     database, capture = session.database, session.capture
     functions = {
         "@@spid": (Type("smallint"), lambda: 51),
-        "@@trancount": (INT, lambda: int(session.transaction is not None)),
+        "nchar": (Type("nvarchar", 2), chr),
         "db_name": (NAME, lambda: database.name),
         "schema_name": (NAME, lambda: "dbo"),
         "type_name": (NAME, TYPE_NAMES.get),

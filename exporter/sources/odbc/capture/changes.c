@@ -5,7 +5,6 @@
 #include "exporter/sources/odbc/capture/instance.h"
 
 #include "exporter/sources/odbc/reading.h"
-#include "exporter/tables/mask.h"
 
 enum { CAPTURED_DELETE = 1, CAPTURED_INSERT, CAPTURED_BEFORE, CAPTURED_AFTER };
 /* These follow the table's columns. */
@@ -17,9 +16,8 @@ enum { FIELD_COMMIT, FIELD_OPERATION, FIELD_MATCHES, FIELD_TIME, FIELD_PARTS };
 typedef struct {
     const TablePlan *plan;
     const Window *window;
-    Lane *lane;
+    const ChangeSink *sink;
     Reading *reading;
-    Masker *masker;
     Cell *image; /* room for a row */
     Block *old;  /* the key from a before-image that matches `where`, until its after-image */
 } Changes;
@@ -50,9 +48,10 @@ static const Cell *stage_image(Changes *changes, const Cell *row, bool key_alone
     const Shape *shape = changes->plan->shape;
     for (size_t i = 0; i < shape->column_count; i++)
         changes->image[i] = key_alone && !changes->reading->is_key[i] ? NULL_CELL : row[i];
-    return reading_stage(changes->reading, changes->image, err)
-               ? masker_row(changes->masker, changes->reading->cells)
-               : NULL;
+    if (!reading_stage(changes->reading, changes->image, err))
+        return NULL;
+    Masker *masker = changes->sink->masker;
+    return masker != NULL ? masker_row(masker, changes->reading->cells) : changes->reading->cells;
 }
 
 static Block *copy_of(const Cell *cells, size_t count)
@@ -97,7 +96,7 @@ static bool add_change(Changes *changes, const Block *block, size_t row, Error *
     bool is_half = operation <= CAPTURED_INSERT && block_int(block, row, width + FIELD_PARTS) > 1;
     bool wanted = (window->operations & (is_half ? OPERATION_UPDATE : change.operation)) != 0;
     return (change.old == NULL && change.row == NULL) || !wanted ||
-           lane_add(changes->lane, &change, err);
+           changes->sink->take(changes->sink->context, &change, err);
 }
 
 static bool add_changes(Changes *changes, const char *instance, Error *err)
@@ -123,13 +122,12 @@ static bool add_changes(Changes *changes, const char *instance, Error *err)
 }
 
 bool instance_read(OdbcSource *odbc, const TablePlan *plan, const char *instance,
-                   const Window *window, Lane *lane, Error *err)
+                   const Window *window, const ChangeSink *sink, Error *err)
 {
     Selection selection = plan_selection(plan);
     g_autoptr(Reading) reading = reading_new(odbc, &selection);
-    g_autoptr(Masker) masker = masker_new(plan);
     g_autofree Cell *image = g_new(Cell, selection.column_count);
-    Changes changes = {plan, window, lane, reading, masker, image, NULL};
+    Changes changes = {plan, window, sink, reading, image, NULL};
     bool added = add_changes(&changes, instance, err);
     block_free(changes.old);
     return added ||

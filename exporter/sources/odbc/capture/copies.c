@@ -4,11 +4,22 @@
 #include "exporter/publish/rounds.h"
 #include "exporter/sources/odbc/odbc.h"
 
+/* A repair copies the whole table. */
 bool capture_copies_needed(const Follow *follow, const Tracked *table)
 {
-    return !table->failed && !table->copying &&
-           (!table->live ||
-            rounds_want_copy(follow->export->rounds, table->plan, table->basis.round));
+    if (table->failed || table->copying)
+        return false;
+    g_autoptr(Errand) errand = verifier_errand(follow->export->verifier, table->plan);
+    return !table->live || (errand != NULL && errand->scope != NULL) ||
+           rounds_want_copy(follow->export->rounds, table->plan, table->basis.round);
+}
+
+Source *capture_open_snapshot(const Follow *follow, Error *err)
+{
+    g_autoptr(Source) source = odbc_source_open(follow->export->config, err);
+    bool begun = source != NULL && source->ops->begin(source, err) &&
+                 (!source->unsteady || ask_for_new_session(err));
+    return begun ? g_steal_pointer(&source) : NULL;
 }
 
 bool capture_copies_ready(const Follow *follow, const Tracked *table)
@@ -36,18 +47,17 @@ static bool start_copies(Follow *follow, Error *err)
         table->copy = plans->len;
         table->copy_basis = (Basis){rounds_current(follow->export->rounds), log_place(start)};
         table->gathered_at = 0;
+        errand_free(table->repair);
+        table->repair = verifier_errand(follow->export->verifier, table->plan);
         g_ptr_array_add(plans, table->plan);
     }
     if (plans->len == 0)
         return true;
-    Source *source = follow->copy_source = odbc_source_open(follow->export->config, err);
-    if (source == NULL || !source->ops->begin(source, err))
+    if ((follow->copy_source = capture_open_snapshot(follow, err)) == NULL)
         return false;
-    if (source->unsteady)
-        return ask_for_new_session(err);
     follow->copy_start = follow->log.end;
     follow->copy_count = plans->len;
-    follow->copier = copier_start(follow->export, source, plans);
+    follow->copier = copier_start(follow->export, follow->copy_source, plans);
     return true;
 }
 

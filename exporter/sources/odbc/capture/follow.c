@@ -97,6 +97,16 @@ static bool rest(Follow *follow, bool briefly, Error *err)
     return true;
 }
 
+static bool advance(Follow *follow, Error *err)
+{
+    if (!capture_parcels_advance(follow, err))
+        return false;
+    if (follow->behind)
+        return true;
+    report_caught_up(follow->log.captured_until);
+    return !capture_audit_is_ready(follow) || capture_audit_mark(follow, err);
+}
+
 static bool take_turn(Follow *follow, bool *finished, Error *err)
 {
     const Config *config = follow->export->config;
@@ -109,30 +119,33 @@ static bool take_turn(Follow *follow, bool *finished, Error *err)
     if (begins_pipeline && g_strcmp0(config->source.start, "now") == 0 &&
         !capture_parcels_start_empty(follow, err))
         return false;
-    if (!capture_copies_tend(follow, err))
+    if (!capture_copies_tend(follow, err) || !capture_audit_tend(follow, err))
         return false;
 
     Census census = take_census(follow);
     int64_t now = g_get_monotonic_time();
     bool has_all = follow->log.captured_until > follow->began;
-    bool may_finish = once && census.waiting == census.ready && (has_all || census.live == 0);
-    if (follow->behind || census.ready > 0 || may_finish || now >= follow->parcel_due) {
+    bool may_finish = once && census.waiting == census.ready && (has_all || census.live == 0) &&
+                      follow->audit.snapshot == NULL;
+    bool has_news = census.ready > 0 || capture_audit_is_ready(follow);
+    if (follow->behind || has_news || may_finish || now >= follow->parcel_due) {
         follow->parcel_due = now + config->batch.interval;
-        if (!capture_parcels_advance(follow, err))
+        if (!advance(follow, err))
             return false;
-        if (!follow->behind)
-            report_caught_up(follow->log.captured_until);
     }
-    *finished = may_finish && !follow->behind;
+    *finished = may_finish && !follow->behind && !capture_audit_is_due(follow);
     if (*finished || follow->behind)
         return true;
     bool is_awaited = census.gathered > census.ready || (once && !has_all);
-    return watch_capture_job(follow, is_awaited, err) && rest(follow, once, err);
+    return watch_capture_job(follow, is_awaited, err) &&
+           rest(follow, once || follow->audit.snapshot != NULL, err);
 }
 
 static bool conclude(const Follow *follow, Error *err)
 {
     unsigned failed = take_census(follow).failed;
+    if (failed == 0 && follow->unverified > 0)
+        return error_set(err, ERROR_FAILED, "%u tables could not be verified", follow->unverified);
     return failed == 0 ||
            error_set(err, follow->roster.gravest, "%u of %u tables could not be followed", failed,
                      follow->roster.tables->len);
@@ -192,8 +205,10 @@ bool odbc_follow(Export *export, Error *err)
                      .stored_position = log_place(export->origin->position),
                      .span = FIRST_SPAN};
     bool succeeded = roster_init(&follow.roster, export, err) && run(&follow, err);
-    if (!succeeded && follow.copier != NULL && !copier_wait(follow.copier, 0))
+    if (!succeeded &&
+        (follow.audit.scan != NULL || (follow.copier != NULL && !copier_wait(follow.copier, 0))))
         stop_interrupt();
+    capture_audit_end(&follow);
     capture_copies_end(&follow);
     source_free((Source *)follow.odbc);
     compactor_free(follow.compactor);

@@ -7,8 +7,19 @@
  */
 #pragma once
 
+#include "exporter/changes/compactor.h"
 #include "exporter/sources/odbc/capture/roster.h"
 #include "exporter/tables/copier.h"
+#include "exporter/verify/scan.h"
+
+typedef struct {
+    Source *snapshot;
+    LogPlace start;             /* a place before it */
+    int64_t begun_at, taken_at; /* times before and after it, on the source's clock */
+    Source *reader;
+    GPtrArray *subjects;
+    Scan *scan;
+} CaptureAudit;
 
 typedef struct {
     Export *export;
@@ -30,9 +41,13 @@ typedef struct {
     Copier *copier;
     size_t copy_count;
     LogPlace copy_start; /* a place before the copier's snapshot */
+
+    CaptureAudit audit;
+    unsigned unverified;
 } Follow;
 
 bool capture_catalog_changed(Follow *follow);
+Source *capture_open_snapshot(const Follow *follow, Error *err);
 
 bool capture_copies_needed(const Follow *follow, const Tracked *table);
 /* Whether the capture tables have every commit that the table's finished copy could have seen. */
@@ -54,3 +69,11 @@ bool capture_parcels_advance(Follow *follow, Error *err);
 bool capture_parcels_start_empty(Follow *follow, Error *err);
 /* Takes the parcel, adds the state and the position, and waits until it is stored. */
 bool capture_parcels_publish(Follow *follow, Parcel *parcel, Error *err);
+
+bool capture_audit_is_due(const Follow *follow);
+/* Begins or finishes a verification. Call it after the log has been looked at. */
+bool capture_audit_tend(Follow *follow, Error *err);
+bool capture_audit_is_ready(const Follow *follow);
+/* Starts the scan of one that is ready, once the position is at the log's end. */
+bool capture_audit_mark(Follow *follow, Error *err);
+void capture_audit_end(Follow *follow);

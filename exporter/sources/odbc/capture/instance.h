@@ -1,9 +1,9 @@
 /* Capture instances: which one serves a table, how far back it reaches, and the changes in it. */
 #pragma once
 
-#include "exporter/changes/compactor.h"
+#include "exporter/changes/change.h"
 #include "exporter/sources/odbc/capture/log.h"
-#include "exporter/tables/plan.h"
+#include "exporter/tables/mask.h"
 
 /* The name of the oldest instance that has all of the table's exported columns. */
 char *instance_choose(OdbcSource *odbc, const SourceTable *table, Error *err);
@@ -21,8 +21,14 @@ typedef struct {
     unsigned operations; /* the others are passed over */
 } Window;
 
-/* Adds the window's changes to the lane, masked, in commit order. */
+typedef struct {
+    bool (*take)(void *context, const Change *change, Error *err);
+    void *context;
+    Masker *masker; /* may be NULL */
+} ChangeSink;
+
+/* Passes on the window's changes, in commit order. */
 bool instance_read(OdbcSource *odbc, const TablePlan *plan, const char *instance,
-                   const Window *window, Lane *lane, Error *err);
+                   const Window *window, const ChangeSink *sink, Error *err);
 /* Appends the capture table's name. */
 void instance_append_table(const OdbcSource *odbc, GString *sql, const char *instance);

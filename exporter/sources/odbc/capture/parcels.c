@@ -6,6 +6,11 @@
 
 #define WIDEST_SPAN 1000000
 
+static bool add_to_lane(void *lane, const Change *change, Error *err)
+{
+    return lane_add(lane, change, err);
+}
+
 static bool add_changes(Follow *follow, const Tracked *table, const char *copy, Window window,
                         Parcel *parcel, Error *err)
 {
@@ -15,7 +20,9 @@ static bool add_changes(Follow *follow, const Tracked *table, const char *copy, 
     window.operations = copy != NULL ? OPERATION_ALL : shape->operations;
     Lane *lane = lane_new(follow->compactor,
                           &(LaneOptions){.shape = shape, .copy = copy, .steps = parcel->steps});
-    bool added = instance_read(follow->odbc, table->plan, table->instance, &window, lane, err) &&
+    g_autoptr(Masker) masker = masker_new(table->plan);
+    ChangeSink sink = {add_to_lane, lane, masker};
+    bool added = instance_read(follow->odbc, table->plan, table->instance, &window, &sink, err) &&
                  lane_flush(lane, err);
     lane_free(lane);
     return added;
@@ -88,6 +95,9 @@ bool capture_parcels_advance(Follow *follow, Error *err)
         table->copying = false;
         table->live = true;
         table->basis = table->copy_basis;
+        if (table->repair != NULL)
+            verifier_repaired(follow->export->verifier, table->plan, table->repair);
+        g_clear_pointer(&table->repair, errand_free);
         report_table(table->plan->label, TABLE_CURRENT, NULL);
     }
     follow->position = window.to;

@@ -10,6 +10,7 @@ static void tracked_free(void *data)
 {
     Tracked *table = data;
     plan_unref(table->plan);
+    errand_free(table->repair);
     g_free(table->instance);
     g_free(table);
 }
@@ -62,8 +63,7 @@ static bool recall(const Roster *roster, Tracked *table)
     return stored != NULL && !table->live;
 }
 
-static bool track(Roster *roster, Tracked *table, const Tracked *earlier, OdbcSource *odbc,
-                  Error *err)
+static bool track(Roster *roster, Tracked *table, Tracked *earlier, OdbcSource *odbc, Error *err)
 {
     const TablePlan *plan = table->plan;
     if (plan->problem != NULL) {
@@ -82,6 +82,7 @@ static bool track(Roster *roster, Tracked *table, const Tracked *earlier, OdbcSo
         table->copying = earlier->copying;
         table->copy = earlier->copy;
         table->copy_basis = earlier->copy_basis;
+        table->repair = g_steal_pointer(&earlier->repair);
         table->gathered_at = earlier->gathered_at;
     } else if (roster->planned ? earlier != NULL && earlier->live : recall(roster, table)) {
         log_info("table %s or its settings have changed, so it is copied again",

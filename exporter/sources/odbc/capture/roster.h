@@ -3,6 +3,7 @@
 
 #include "exporter/export.h"
 #include "exporter/sources/odbc/capture/instance.h"
+#include "exporter/verify/verifier.h"
 
 #define CAPTURE_SECTION "capture"
 
@@ -24,6 +25,7 @@ typedef struct {
     bool copying;
     size_t copy; /* its index in the copier */
     Basis copy_basis;
+    Errand *repair;      /* that the copy answers; usually NULL */
     int64_t gathered_at; /* on the source's clock; 0 until then */
 } Tracked;
 
