@@ -8,6 +8,8 @@
 #define DEFAULT_LOOKBACK MINUTES
 /* No place's local time is further behind UTC. */
 #define WESTMOST_OFFSET (12 * HOURS)
+/* Up to here, comparing a whole table until its cursor first settles costs little. */
+#define SMALL_TABLE_ROWS 1000000
 #define DATE_LENGTH (sizeof "2024-01-31" - 1)
 #define ZONE_LENGTH (sizeof "+00" - 1)
 
@@ -100,9 +102,15 @@ cJSON *cursor_sight(Source *source, const TablePlan *plan, const cJSON *position
         !source->ops->horizon(source, cursor_column(plan), &value, err))
         return NULL;
     bool certain = value != NULL;
-    if (!certain && !find_highest(source, plan, json_string(position, "settled"), &value, err))
+    const char *settled = json_string(position, "settled");
+    int64_t mark = 0;
+    if ((!certain && !find_highest(source, plan, settled, &value, err)) ||
+        (settled == NULL && source->ops->mark != NULL &&
+         !source->ops->mark(source, plan->table, &mark, err)))
         return NULL;
     cJSON *sighting = cJSON_CreateObject();
+    if (mark > 0)
+        json_add_int(sighting, "mark", mark);
     json_add_string(sighting, "value", value);
     json_add_int(sighting, "seen", source->snapshot_time);
     json_add_flag(sighting, "certain", certain);
@@ -129,6 +137,14 @@ static bool has_settled(const TablePlan *plan, const cJSON *pending, int64_t now
     return age >= grace;
 }
 
+/* NULL if the value is no usual time. */
+static const char *go_back(const SourceColumn *column, const char *value, int64_t span,
+                           char text[TIME_TEXT_SIZE])
+{
+    int64_t time = 0;
+    return parse_time(value, &time) && time >= span ? format_time(column, time - span, text) : NULL;
+}
+
 cJSON *cursor_advance(const TablePlan *plan, const cJSON *position, const cJSON *sighting,
                       char *const *open)
 {
@@ -148,9 +164,14 @@ cJSON *cursor_advance(const TablePlan *plan, const cJSON *position, const cJSON 
             pending = newest;
         }
     }
+    const char *highest = json_string(pending, "value");
+    char text[TIME_TEXT_SIZE];
+    if (settled == NULL && highest != NULL && json_get(pending, "mark") == NULL &&
+        plan->table->rows > SMALL_TABLE_ROWS && holds_times(cursor_column(plan)))
+        settled = go_back(cursor_column(plan), highest, CURSOR_BLIND_GRACE, text);
     cJSON *next = cJSON_CreateObject();
     json_add_string(next, "settled", settled);
-    if (json_string(pending, "value") != NULL)
+    if (highest != NULL)
         cJSON_AddItemToObject(next, "pending", cJSON_Duplicate(pending, true));
     return next;
 }
@@ -158,14 +179,15 @@ cJSON *cursor_advance(const TablePlan *plan, const cJSON *position, const cJSON 
 char *cursor_window(Source *source, const TablePlan *plan, const cJSON *position)
 {
     const SourceColumn *column = cursor_column(plan);
+    const cJSON *pending = json_get(position, "pending");
     const char *lowest = json_string(position, "settled");
+    int64_t mark = 0;
+    if (lowest == NULL && source->ops->mark != NULL && (mark = json_int(pending, "mark", 0)) > 0)
+        lowest = json_string(pending, "value");
+    int64_t lookback = plan->table->rule.lookback;
     char text[TIME_TEXT_SIZE];
-    if (lowest != NULL && holds_times(column)) {
-        int64_t lookback = plan->table->rule.lookback, time = 0;
-        lookback = lookback > 0 ? lookback : DEFAULT_LOOKBACK;
-        bool usual = parse_time(lowest, &time) && time >= lookback;
-        lowest = usual ? format_time(column, time - lookback, text) : NULL;
-    }
+    if (lowest != NULL && holds_times(column))
+        lowest = go_back(column, lowest, lookback > 0 ? lookback : DEFAULT_LOOKBACK, text);
     if (lowest == NULL)
         return NULL;
     GString *sql = g_string_new(NULL);
@@ -173,5 +195,7 @@ char *cursor_window(Source *source, const TablePlan *plan, const cJSON *position
     g_string_append(sql, " OR ");
     source->ops->append_name(source, sql, column);
     g_string_append(sql, " IS NULL");
+    if (mark > 0)
+        source->ops->append_written_since(g_string_append(sql, " OR "), plan->table, mark);
     return g_string_free(sql, false);
 }

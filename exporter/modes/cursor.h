@@ -2,6 +2,9 @@
  * Modes "timestamp" and "version". A cursor's *settled* value is one below which no row can still
  * commit. Each run reads the *window*: the rows at or above it, and those with NULL. The highest
  * value that a run sees is *pending* until every transaction that was open then has ended.
+ *
+ * Until a first value settles, the window is the whole table, unless the source can tell which rows
+ * were written since the pending value was seen.
  */
 #pragma once
 

@@ -58,6 +58,12 @@ typedef struct {
      */
     bool (*horizon)(Source *source, const SourceColumn *column, char **value, Error *err);
     /*
+     * Optional, together. A mark for the present snapshot, or 0 if this table can have none; and a
+     * condition that selects at least every row that was written since.
+     */
+    bool (*mark)(Source *source, const SourceTable *table, int64_t *mark, Error *err);
+    void (*append_written_since)(GString *sql, const SourceTable *table, int64_t mark);
+    /*
      * Optional: has the source work out a text that changes whenever the selected rows do. Leaves
      * NULL if it cannot. Without this operation, the rows are read to find out.
      */

@@ -63,6 +63,32 @@ static bool shows_row_versions(const SourceTable *table)
     return !table->is_view;
 }
 
+/* A joined connection is between snapshots here, and a later one's oldest writer would not do. */
+bool postgres_mark(Source *source, const SourceTable *table, int64_t *mark, Error *err)
+{
+    if (!shows_row_versions(table))
+        return true;
+    Selection nothing = {.table = table, .condition = "false"};
+    g_autoptr(PGresult) result = postgres_aggregate(
+        source, &nothing, "txid_snapshot_xmin(txid_current_snapshot()), count(*)", err);
+    if (result != NULL)
+        *mark = db_int(result, 0, 0);
+    return result != NULL;
+}
+
+/* Rows have 32-bit ids, whose ages can be compared only over some two billion transactions. */
+void postgres_append_written_since(GString *sql, const SourceTable *table, int64_t mark)
+{
+    if (!shows_row_versions(table)) {
+        g_string_append(sql, "true");
+        return;
+    }
+    g_string_append_printf(sql,
+                           "age(xmin) <= age('%" PRIu32 "'::xid) OR (SELECT txid_snapshot_xmax("
+                           "txid_current_snapshot()) - %" PRId64 " > 1000000000)",
+                           (uint32_t)mark, mark);
+}
+
 /* These change values without writing a row. */
 static void append_catalog_versions(GString *text, const SourceTable *table)
 {

@@ -35,6 +35,8 @@ void postgres_append_name(Source *source, GString *sql, const SourceColumn *colu
 void postgres_append_value(Source *source, GString *sql, const SourceColumn *column,
                            const char *value);
 bool postgres_open_transactions(Source *source, char ***names, Error *err);
+bool postgres_mark(Source *source, const SourceTable *table, int64_t *mark, Error *err);
+void postgres_append_written_since(GString *sql, const SourceTable *table, int64_t mark);
 bool postgres_fingerprint(Source *source, const Selection *selection, char **text, Error *err);
 /* Appends " FROM ... WHERE ...". */
 void postgres_append_from(GString *sql, const Selection *selection);

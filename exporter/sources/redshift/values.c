@@ -6,6 +6,16 @@
 
 /* Above this, 15 digits may round up to a number that no float holds. */
 #define HUGE_FLOAT "CAST('1e308' AS FLOAT8)"
+#define PRINTED_DOUBLE "CAST(CAST(@ AS VARCHAR) AS FLOAT8)"
+/*
+ * Where it is printed with no exponent, a double's missing digits can be added as a decimal. The
+ * result is trusted only if it reads back as the same number.
+ */
+#define UNLOADED_DOUBLE                                                                            \
+    "CASE WHEN NOT ABS(@) BETWEEN 0.0002 AND 100000000000000 THEN CAST(@ AS VARCHAR)"              \
+    " WHEN " PRINTED_DOUBLE " = @ THEN CAST(@ AS VARCHAR)"                                         \
+    " ELSE CAST(CAST(CAST(@ AS VARCHAR) AS DECIMAL(37, 22))"                                       \
+    " + CAST(@ - " PRINTED_DOUBLE " AS DECIMAL(37, 22)) AS VARCHAR) END"
 
 /* Appends the template, with each "@" replaced. */
 static void expand(GString *sql, const char *template, const char *name)
@@ -30,8 +40,7 @@ static void append_exact_double(GString *sql, const char *name)
 {
     g_autoptr(GString) halved = g_string_new(NULL);
     expand(halved, "(CASE WHEN ABS(@) > " HUGE_FLOAT " THEN @ / 2 ELSE @ END)", name);
-    expand(sql,
-           "CAST(@ AS VARCHAR) || ' ' || CAST(@ - CAST(CAST(@ AS VARCHAR) AS FLOAT8) AS VARCHAR)",
+    expand(sql, "CAST(@ AS VARCHAR) || ' ' || CAST(@ - " PRINTED_DOUBLE " AS VARCHAR)",
            halved->str);
     expand(sql, " || CASE WHEN ABS(@) > " HUGE_FLOAT " THEN ' 2' ELSE ' 1' END", name);
 }
@@ -47,7 +56,7 @@ void values_append_exact(GString *sql, const Type *type, const char *name)
 void values_append_unloaded(GString *sql, const Type *type, const char *name)
 {
     if (type->kind == TYPE_DOUBLE)
-        expand(sql, "CAST(@ AS VARCHAR)", name);
+        expand(sql, UNLOADED_DOUBLE, name);
     else if (type->kind == TYPE_REAL)
         expand(sql, "CAST(CAST(@ AS FLOAT8) AS VARCHAR)", name);
     else
@@ -98,7 +107,7 @@ static const char *awkward_test(const Type *type, bool alone)
     case TYPE_DOUBLE:
         return "CASE WHEN @ IS NULL OR @ = 0 THEN false"
                " WHEN ABS(@) BETWEEN CAST('1e-307' AS FLOAT8) AND " HUGE_FLOAT
-               " THEN CAST(CAST(@ AS VARCHAR) AS FLOAT8) <> @ ELSE true END";
+               " THEN CAST(" UNLOADED_DOUBLE " AS FLOAT8) <> @ ELSE true END";
     case TYPE_REAL:
         return "NOT (@ = 0 OR ABS(@) BETWEEN CAST('1e-37' AS FLOAT8) AND CAST('1e38' AS FLOAT8))";
     case TYPE_DATE:
