@@ -23,6 +23,8 @@ elseif(REDFERRY_ODBC AND NOT ODBC_FOUND)
 endif()
 
 add_compile_options(-Wall -Wextra -Wconversion -Werror)
+# Clang takes a variable whose only job is to be freed at the end of its scope for unused.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-unused-variable>)
 add_compile_definitions(_GNU_SOURCE REDFERRY_VERSION="${PROJECT_VERSION}"
   GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68)
 if(REDFERRY_SANITIZE)

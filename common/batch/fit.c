@@ -152,6 +152,24 @@ Fit fit_on_postgres(const Type *type, Cell value)
                                                                                   : FIT;
 }
 
+int fit_cell_to_shed(const Shape *shape, const Cell *row)
+{
+    /* Only its length matters, which is that of every NULL marker. */
+    static const char marker[] = "N0123456789abcdef0123456789abcdef";
+    size_t size = 0;
+    for (size_t i = 0; i < shape->column_count; i++)
+        size += row[i].size;
+    if (size < REDSHIFT_MAX_ROW / 4)
+        return -1;
+    g_autoptr(GString) text = g_string_new(NULL);
+    csv_append_row(text, row, shape->column_count, cell_of(marker, sizeof marker - 1));
+    int longest = -1;
+    for (size_t i = 0; text->len > REDSHIFT_MAX_ROW && i < shape->column_count; i++)
+        if (!shape_is_key(shape, i) && row[i].size > (longest < 0 ? 0 : row[longest].size))
+            longest = (int)i;
+    return longest;
+}
+
 bool fit_needs_scan(const Type *type)
 {
     static const unsigned scanned = 1U << TYPE_BINARY | 1U << TYPE_REAL | 1U << TYPE_DOUBLE |

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/batch/csv.h"
-#include "common/batch/type.h"
+#include "common/batch/shape.h"
 
 #define REDSHIFT_MAX_STRING 65535
 #define REDSHIFT_MAX_ROW 4000000
@@ -26,6 +26,8 @@ typedef enum {
 Fit fit_value(const Type *type, Cell value);
 /* What PostgreSQL would round or refuse, in a column narrower than the source's. */
 Fit fit_on_postgres(const Type *type, Cell value);
+/* The longest cell outside the key, if the row is too long for Redshift; otherwise -1. */
+int fit_cell_to_shed(const Shape *shape, const Cell *row);
 /* False if no value shorter than the type's length can fail, so that a scan is needless. */
 bool fit_needs_scan(const Type *type);
 /* Completes "the value ...". */

@@ -159,6 +159,11 @@ static bool store_row(Summer *summer, const Cell *cells, Engine engine)
                     summer->columns[i].spelt[SPELLING_STRIPPED].size == strlen("null"));
         summer->stored[i] = value;
     }
+    for (int shed; engine == ENGINE_REDSHIFT &&
+                   (shed = fit_cell_to_shed(summer->shape, summer->stored)) >= 0;) {
+        summer->stored[shed] = NULL_CELL;
+        differs = true;
+    }
     return differs;
 }
 

@@ -186,8 +186,9 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
         course->looked_again = true;
         return true;
     }
-    if (applier->target->config->target.on_table_error == TABLE_ERROR_PARK && task->park == NULL &&
-        is_table_error(err)) {
+    bool parks =
+        applier->target->config->target.on_table_error == TABLE_ERROR_PARK && is_table_error(err);
+    if (task->park == NULL && (parks || task->step->action == ACTION_CHECK)) {
         Setback setback = {.batch = task->batch->number, .step = task->place};
         g_strlcpy(setback.why, err->message, sizeof setback.why);
         g_array_append_val(course->setbacks, setback);
@@ -223,6 +224,7 @@ bool applier_apply(Applier *applier, const GPtrArray *batches, guint *applied, E
         g_auto(Attempt) attempt = {.batches = tried,
                                    .tasks = schedule_tasks(books, tried, setbacks),
                                    .transaction = transaction_start(books)};
+        attempt.transaction.is_retry = course.looked_again;
         if (attempt_batches(applier, &attempt, err)) {
             *applied = tried->len;
             return true;

@@ -15,6 +15,7 @@ static const char *const postgres_tables[] = {
     "tables (pipeline text, source_schema text, source_name text, target text UNIQUE, origin text,"
     " signature text, stale text, PRIMARY KEY (pipeline, source_schema, source_name))",
     "copies (side text PRIMARY KEY, pipeline text, source text, touched bigint, spoiled boolean)",
+    "checks (pipeline text, source text, id text, sums text, PRIMARY KEY (pipeline, source))",
     "copy_files (side text, file text, PRIMARY KEY (side, file))",
     NULL,
 };
@@ -24,6 +25,7 @@ static const char *const redshift_tables[] = {
     " target varchar(1024), origin varchar(16), signature varchar(65535), stale varchar(1024))",
     "copies (side varchar(64), pipeline varchar(256), source varchar(4096), touched bigint,"
     " spoiled boolean)",
+    "checks (pipeline varchar(256), source varchar(4096), id varchar(64), sums varchar(65535))",
     UNFIT_TABLE_NAME
     " (pipeline varchar(256), table_name varchar(2048), column_name varchar(1024),"
     " row_key varchar(65535), batch bigint, value_id varchar(64), reason varchar(256),"

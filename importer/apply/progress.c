@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/report/report.h"
+#include "importer/verify/verdict.h"
 
 #include <inttypes.h>
 
@@ -40,6 +41,8 @@ static void report_task(const Task *task, const Transaction *transaction)
 {
     const Step *step = task->step;
     g_autofree char *label = shape_label(step->shape);
+    if (step->action == ACTION_CHECK)
+        return;
     if (task->park != NULL) {
         report_parked(label, task->park);
         return;
@@ -52,7 +55,9 @@ static void report_task(const Task *task, const Transaction *transaction)
         report_copy_rows(label, step_rows(step));
     if (step->action == ACTION_REPLACE && step->copy != NULL)
         log_info("the copy of %s has landed", label);
-    if (step_is_visible(step))
+    if (step_is_visible(step) &&
+        (step->scope == NULL ||
+         books_entry(transaction->books, step->shape->schema, step->shape->name)->stale == NULL))
         report_table(label, TABLE_CURRENT, NULL);
 }
 
@@ -73,6 +78,8 @@ void progress_commit(const GPtrArray *batches, const GArray *tasks, const Transa
     report_count(COUNT_BATCHES, batches->len);
     report_count(COUNT_SET_ASIDE, transaction->set_aside);
     report_batch(last->number, last->position, last->source_time);
+    for (guint i = 0; i < transaction->verdicts->len; i++)
+        verdict_announce(transaction->verdicts->pdata[i]);
     if (transaction->set_aside > 0)
         log_warning("set aside %" PRId64 " values that Redshift cannot hold, in " OWN_SCHEMA
                     "." UNFIT_TABLE_NAME,

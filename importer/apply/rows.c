@@ -38,25 +38,6 @@ static bool set_aside(Pass *pass, Cell *row, size_t column, Fit fit, bool remova
     return true;
 }
 
-/* The longest cell outside the key, if the row is too long for Redshift; otherwise -1. */
-static int cell_to_shed(const Pass *pass, const Cell *row)
-{
-    size_t count = pass->shape->column_count;
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += row[i].size;
-    if (size < REDSHIFT_MAX_ROW / 4)
-        return -1;
-    g_autoptr(GString) text = g_string_new(NULL);
-    const char *marker = pass->load->step->null_marker;
-    csv_append_row(text, row, count, cell_of(marker, strlen(marker)));
-    int longest = -1;
-    for (size_t i = 0; text->len > REDSHIFT_MAX_ROW && i < count; i++)
-        if (!shape_is_key(pass->shape, i) && row[i].size > (longest < 0 ? 0 : row[longest].size))
-            longest = (int)i;
-    return longest;
-}
-
 static bool check_cells(Pass *pass, Cell *row, bool removal, Error *err)
 {
     Engine engine = pass->target->engine;
@@ -73,7 +54,8 @@ static bool check_cells(Pass *pass, Cell *row, bool removal, Error *err)
             !set_aside(pass, row, i, fit, removal, err))
             return false;
     }
-    for (int column; engine == ENGINE_REDSHIFT && (column = cell_to_shed(pass, row)) >= 0;)
+    for (int column;
+         engine == ENGINE_REDSHIFT && (column = fit_cell_to_shed(pass->shape, row)) >= 0;)
         if (!set_aside(pass, row, (size_t)column, UNFIT_ROW, removal, err))
             return false;
     return true;

@@ -41,6 +41,8 @@ static bool decide(Outlook *outlook, Task *task)
 {
     const Step *step = task->step;
     Entry *entry = books_entry(outlook->books, step->shape->schema, step->shape->name);
+    if (step->action == ACTION_CHECK)
+        return !is_parked(outlook, entry);
     bool renames = step->old_name != NULL;
     if (renames &&
         is_parked(outlook, books_entry(outlook->books, step->old_schema, step->old_name)))
@@ -57,7 +59,7 @@ static bool decide(Outlook *outlook, Task *task)
     /* A table that is not parked must not miss its copy in silence. */
     if (side != NULL && is_spoiled(outlook, side))
         return step->action == ACTION_REPLACE && !is_parked(outlook, entry);
-    if (step->action == ACTION_REPLACE || renames)
+    if ((step->action == ACTION_REPLACE && step->scope == NULL) || renames)
         g_hash_table_insert(outlook->parked, entry, NULL);
     return true;
 }

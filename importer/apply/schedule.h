@@ -3,7 +3,7 @@
 
 #include "importer/apply/books.h"
 
-/* A step that failed, under target.on_table_error = "park". */
+/* A step that failed, under target.on_table_error = "park", or any `check` that did. */
 typedef struct {
     int64_t batch;
     guint step;
@@ -14,7 +14,8 @@ typedef struct {
     const Batch *batch;
     guint place;
     const Step *step;
-    const char *park; /* if not NULL, the step is not applied, and its table is parked for this */
+    const char *park; /* if not NULL, the step is not applied, and, unless it is a `check`, its
+                         table is parked for this */
 } Task;
 
 /*

@@ -7,6 +7,7 @@
 #include "importer/plan/create.h"
 #include "importer/plan/names.h"
 #include "importer/plan/replace.h"
+#include "importer/verify/checks.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,7 @@ typedef struct {
 Transaction transaction_start(Books *books)
 {
     return (Transaction){.books = books,
+                         .verdicts = g_ptr_array_new_with_free_func((GDestroyNotify)verdict_free),
                          .stages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                          .changed = g_hash_table_new(NULL, NULL)};
 }
@@ -33,6 +35,7 @@ void transaction_clear(Transaction *transaction)
     prefetch_free(transaction->prefetch);
     g_hash_table_unref(transaction->stages);
     g_hash_table_unref(transaction->changed);
+    g_ptr_array_unref(transaction->verdicts);
     g_free(transaction->outside);
 }
 
@@ -253,8 +256,12 @@ static bool reload(Work *work, const Claim *claim, const Table *side, Error *err
         kind = RELOAD_CATCH_UP;
     else if (shape_is_mirror(shape) && (!binding.has_extras || rekeyed || shape->key_count == 0))
         kind = RELOAD_DISCARD;
-    plan_replace(work->plan, &binding, side, kind,
-                 shape->operations | (claim->first ? OPERATION_INSERT : 0), step->at);
+    if (step->scope != NULL)
+        plan_replace_part(work->plan, &binding, side, kind,
+                          checks_in_scope(work->plan, &binding, step->scope), step->at);
+    else
+        plan_replace(work->plan, &binding, side, kind,
+                     shape->operations | (claim->first ? OPERATION_INSERT : 0), step->at);
     if (claim->before.made && (claim->first || rekeyed))
         plan_add_key(work->plan, &binding, kind != RELOAD_COMPARE);
     return true;
@@ -270,6 +277,10 @@ static bool replace_table(Work *work, Error *err)
         (side = find_side(work, &copy, err)) == NULL ||
         !plan_define_side(work->plan, side, claim.table, shape, claim.before, err))
         return false;
+    /* A repair is no use to a table that needs a whole copy. */
+    if (work->step->scope != NULL &&
+        (claim.first || claim.entry->stale != NULL || !checks_scope_fits(work->target, work->step)))
+        return copy == NULL || books_end_copy(work->books, copy, false, err);
     bool moves = work->target->engine == ENGINE_POSTGRES && !claim.table->exists &&
                  shape->keep == KEEP_CURRENT;
     return (moves ? move_into_place(work, &claim, side, err) : reload(work, &claim, side, err)) &&
@@ -298,6 +309,10 @@ bool steps_apply(Transaction *transaction, const Task *task, Error *err)
 {
     const Step *step = task->step;
     Books *books = transaction->books;
+    if (step->action == ACTION_CHECK && task->park != NULL) {
+        g_ptr_array_add(transaction->verdicts, verdict_of_failure(step, task->park));
+        return true;
+    }
     if (task->park != NULL)
         return books_park(books, step->shape->schema, step->shape->name, task->park, err) &&
                (step->copy == NULL || books_spoil_copy(books, step, err));
@@ -317,8 +332,7 @@ bool steps_apply(Transaction *transaction, const Task *task, Error *err)
     case ACTION_CHECK:
         break;
     }
-    error_set(err, ERROR_DECISION, "this program cannot apply a `check` step");
-    return error_hint(err, "Upgrade redferry on this host.");
+    return checks_apply(books, step, transaction->is_retry, transaction->verdicts, err);
 }
 
 bool steps_finish(Transaction *transaction, Error *err)

@@ -13,6 +13,8 @@ typedef struct {
     GHashTable *changed; /* Entry -> the Batch that last merged into its table */
     char *outside;       /* the work stopped, since this must run outside a transaction first */
     int64_t set_aside;
+    bool is_retry;
+    GPtrArray *verdicts; /* Verdict, to announce after the commit */
 } Transaction;
 
 Transaction transaction_start(Books *books);

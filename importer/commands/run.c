@@ -7,6 +7,7 @@
 #include "importer/receive/backlog.h"
 #include "importer/receive/doorbell.h"
 #include "importer/receive/receiver.h"
+#include "importer/verify/verdict.h"
 
 static gboolean once;
 static char *wait_text;
@@ -82,7 +83,7 @@ static bool run_session(const Invocation *call, Error *err)
         return false;
     report_ready();
     if (once)
-        return run_once(call, receiver, doorbell, err);
+        return run_once(call, receiver, doorbell, err) && verdicts_conclude(err);
     return call->config->target.apply_every > 0 ? follow_the_clock(call, receiver, doorbell, err)
                                                 : follow(receiver, doorbell, err);
 }

@@ -74,13 +74,15 @@ static void update_rows(Plan *plan, const Binding *binding, const char *copy, co
 }
 
 static void reconcile(Plan *plan, const Binding *binding, const char *copy, unsigned operations,
-                      int64_t at)
+                      const char *within, int64_t at)
 {
     const char *t = plan_quote(plan, binding->table->name);
     const char *same_key = phrase_same_key(plan, binding, t, C);
     if ((operations & OPERATION_DELETE) != 0 && (operations & OPERATION_TRUNCATE) != 0)
         retire(plan, binding, NULL,
-               plan_text(plan, "NOT EXISTS (SELECT 1 FROM %s WHERE %s)", copy, same_key), at);
+               plan_text(plan, "NOT EXISTS (SELECT 1 FROM %s WHERE %s)%s", copy, same_key,
+                         within == NULL ? "" : plan_text(plan, " AND %s", within)),
+               at);
     update_rows(plan, binding, copy, same_key, operations, at);
     const char *lacking = plan_text(plan, "%s WHERE NOT EXISTS (SELECT 1 FROM %s WHERE %s%s)", copy,
                                     binding->table->sql, same_key, and_live(plan, binding));
@@ -113,16 +115,30 @@ void plan_replace(Plan *plan, const Binding *binding, const Table *side, Reload 
         plan_add(plan, "DELETE FROM %s", binding->table->sql);
     if (reload == RELOAD_CATCH_UP) {
         drop_known_rows(plan, binding, side, at);
-        reconcile(plan, binding, copy, operations & ~(unsigned)OPERATION_DELETE, at);
+        reconcile(plan, binding, copy, operations & ~(unsigned)OPERATION_DELETE, NULL, at);
     } else if (reload != RELOAD_COMPARE) {
         insert_from(plan, binding, copy, at);
     } else if (binding->shape->key_count > 0) {
         if (plan->engine == ENGINE_POSTGRES)
             plan_add(plan, "ANALYZE %s (%s)", side->sql, phrase_key(plan, binding, NULL));
-        reconcile(plan, binding, copy, operations, at);
+        reconcile(plan, binding, copy, operations, NULL, at);
     } else if ((operations & OPERATION_INSERT) != 0) {
         add_missing_rows(plan, binding, side, at);
     }
+}
+
+void plan_replace_part(Plan *plan, const Binding *binding, const Table *side, Reload reload,
+                       const char *within, int64_t at)
+{
+    const Shape *shape = binding->shape;
+    const char *copy = plan_text(plan, "%s " C, side->sql);
+    if (reload == RELOAD_DISCARD)
+        plan_add(plan, "DELETE FROM %s WHERE %s", binding->table->sql, within);
+    if (shape->key_count > 0)
+        reconcile(plan, binding, copy, shape->operations, within, at);
+    else
+        plan_replace(plan, binding, side, reload == RELOAD_DISCARD ? RELOAD_EMPTY : reload,
+                     shape->operations, at);
 }
 
 void plan_truncate(Plan *plan, const Binding *binding, int64_t at)

@@ -13,4 +13,7 @@ typedef enum {
 /* `operations` are those to respect. */
 void plan_replace(Plan *plan, const Binding *binding, const Table *side, Reload reload,
                   unsigned operations, int64_t at);
+/* The same for only the table's rows that meet the condition, by DISCARD or COMPARE. */
+void plan_replace_part(Plan *plan, const Binding *binding, const Table *side, Reload reload,
+                       const char *within, int64_t at);
 void plan_truncate(Plan *plan, const Binding *binding, int64_t at);

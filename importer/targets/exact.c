@@ -103,15 +103,5 @@ Fit exact_fit(Engine engine, const TableColumn *into, Cell value)
         return FIT;
     if (type->kind == TYPE_CHAR && value.size > 0 && value.data[value.size - 1] == ' ')
         return UNFIT_PADDED;
-    if (engine == ENGINE_REDSHIFT)
-        return fit_value(type, value);
-    if (type->size == TYPE_NO_SIZE)
-        return FIT;
-    if (is_string(type))
-        return value.size > (uint32_t)type->size &&
-                       g_utf8_strlen(value.data, value.size) > type->size
-                   ? UNFIT_TOO_LONG
-                   : FIT;
-    return type->kind == TYPE_NUMERIC && fit_value(type, value) == UNFIT_DIGITS ? UNFIT_DIGITS
-                                                                                : FIT;
+    return engine == ENGINE_REDSHIFT ? fit_value(type, value) : fit_on_postgres(type, value);
 }
