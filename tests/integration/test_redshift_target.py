@@ -204,6 +204,46 @@ def test_an_unfit_value_is_set_aside_from_a_not_null_column(rs_pipeline):
     assert rs_pipeline.target.contents("t") == [("1", None)]
 
 
+def test_values_over_64_kb_can_be_compared(rs_pipeline):
+    source = rs_pipeline.source
+    source.sql("""
+        CREATE TABLE kept (id int PRIMARY KEY, n int, doc jsonb, data bytea);
+        INSERT INTO kept SELECT id, 0, jsonb_build_array(repeat('x', 40000), repeat('y', 40000)),
+            decode(repeat('ab', 70000), 'hex') FROM generate_series(1, 2) id;
+        CREATE TABLE keyless AS SELECT n, doc, data FROM kept;
+        INSERT INTO keyless SELECT n, doc, overlay(data PLACING 'z' FROM 70000) FROM kept;
+        ALTER TABLE keyless REPLICA IDENTITY FULL""")
+    rs_pipeline.set(tables=[{"name": "public.*"}, {"name": "public.kept", "keep": "history"}])
+    rs_pipeline.sync()
+    source.sql("UPDATE kept SET data = overlay(data PLACING 'z' FROM 70000) WHERE id = 1;"
+               "DELETE FROM keyless WHERE ctid = '(0,1)'")
+    rs_pipeline.sync()
+    rs_pipeline.assert_equal("keyless")
+    rs_pipeline.assert_equal("kept", target_where="_valid_to IS NULL")
+
+
+def test_a_row_with_a_value_set_aside_can_change_and_go(rs_pipeline):
+    source, target = rs_pipeline.source, rs_pipeline.target
+    source.sql("""
+        CREATE TABLE t (id int PRIMARY KEY, n int, v text);
+        INSERT INTO t SELECT id, 0, repeat('x', 70000) FROM generate_series(1, 3) id;
+        CREATE TABLE keyless AS SELECT * FROM t; ALTER TABLE keyless REPLICA IDENTITY FULL""")
+    rs_pipeline.set(target={"unfit": "set_aside"}).sync()
+    for table in ("t", "keyless"):
+        source.sql(f"UPDATE {table} SET n = 1 WHERE id = 1; DELETE FROM {table} WHERE id = 2;"
+                   f"UPDATE {table} SET v = 'short' WHERE id = 3")
+    rs_pipeline.sync()
+    for table in ("t", "keyless"):
+        assert target.contents(table) == [("1", "1", None), ("3", "0", "short")]
+
+
+def test_empty_binary_is_not_null_even_in_a_narrow_column(rs_pipeline):
+    rs_pipeline.source.sql("CREATE TABLE t (k bytea PRIMARY KEY, v bytea);"
+                           "INSERT INTO t VALUES ('', ''), ('a', NULL)")
+    rs_pipeline.set(tables=[{"name": "public.t", "types": {"v": "varbyte(16)"}}]).sync()
+    rs_pipeline.assert_equal()
+
+
 @pytest.mark.parametrize("collation", [
     None, pytest.param("case_insensitive", marks=pytest.mark.standin)])
 def test_keys_that_redshift_takes_for_equal_stay_distinct(rs_pipeline, collation):
@@ -313,6 +353,31 @@ def test_error_1023_is_retried_wherever_it_strikes(synced):
 
 
 @pytest.mark.standin
+def test_a_copy_that_s3_throttles_is_retried(exported):
+    add_fault(exported.target, "^COPY", times=3, detail=None,
+              message="S3ServiceException:Please reduce your request rate.,Status 503,"
+                      "Error SlowDown,Rid 1,ExtRid 2,CanRetry 1")
+    exported.import_()
+    exported.assert_equal()
+
+
+@pytest.mark.standin
+def test_pipelines_share_a_serializable_warehouse_that_keeps_case(make_pipeline, redshift, source):
+    redshift.backend.sql("INSERT INTO standin.parameters VALUES ('isolation', 'Serializable'),"
+                         " ('enable_case_sensitive_identifier', 'on')")
+    pipelines = [make_pipeline(redshift, name=name).set(tables=[{"name": f"public.{name}"}])
+                 for name in ("one", "two")]
+    for pipeline in pipelines:
+        source.sql(f'CREATE TABLE {pipeline.name} (id int PRIMARY KEY, "V" int, v int);'
+                   f"INSERT INTO {pipeline.name} VALUES (1, 2, 3)")
+        pipeline.export()
+    add_fault(redshift, "^(COMMIT|END)", action="delay", seconds=0.2, times=4)
+    for importer in [pipeline.start("import", "run", "--once") for pipeline in pipelines]:
+        importer.wait()
+    pipelines[0].assert_equal()
+
+
+@pytest.mark.standin
 @pytest.mark.parametrize("serverless", [False, True])
 def test_a_failed_copy_names_file_line_column_and_reason(make_pipeline, make_redshift, serverless):
     pipeline = make_pipeline(make_redshift(serverless=serverless))
@@ -327,7 +392,8 @@ def test_a_failed_copy_names_file_line_column_and_reason(make_pipeline, make_red
 
 
 @pytest.mark.standin
-def test_the_statement_budget(rs_pipeline):
+@pytest.mark.parametrize("size", [1, 9000], ids=["whole rows", "unchanged cells"])
+def test_the_statement_budget(rs_pipeline, size):
     def cost(*changed):
         rs_pipeline.source.sql("".join(
             f"UPDATE {table} SET v = v + 1 WHERE id < 50; INSERT INTO {table} SELECT max(id) + 1, 0"
@@ -340,8 +406,10 @@ def test_the_statement_budget(rs_pipeline):
         return len(statements)
 
     for table in ("a", "b", "c", "quiet"):
-        rs_pipeline.source.sql(f"CREATE TABLE {table} (id int PRIMARY KEY, v int);"
-                               f"INSERT INTO {table} SELECT generate_series(1, 100), 0")
+        rs_pipeline.source.sql(f"""
+            CREATE TABLE {table} (id int PRIMARY KEY, v int, {table}_note text);
+            ALTER TABLE {table} ALTER {table}_note SET STORAGE EXTERNAL;
+            INSERT INTO {table} SELECT generate_series(1, 100), 0, repeat('x', {size})""")
     rs_pipeline.sync()
     assert cost("a", "b", "c") - cost("a") <= 2 * 6
     rs_pipeline.assert_equal()
@@ -426,6 +494,19 @@ def test_a_varchar_grows_even_as_a_key_or_under_a_view(rs_pipeline):
     rs_pipeline.sync()
     rs_pipeline.assert_equal()
     assert rs_pipeline.target.value("SELECT MAX(LEN(w)) FROM report") == 9
+
+
+@pytest.mark.standin
+def test_a_table_that_is_made_anew_keeps_every_kind_of_grant(synced):
+    target, name = synced.target, synced.target.name
+    target.sql(f"CREATE ROLE {name}; CREATE GROUP {name};"
+               f"GRANT SELECT ON t TO ROLE {name}, GROUP {name}; GRANT INSERT ON t TO PUBLIC")
+    grants = ("SELECT identity_type, privilege_type FROM svv_relation_privileges"
+              " WHERE relation_name = 't' ORDER BY 1")
+    synced.source.sql("ALTER TABLE t ALTER id TYPE bigint; INSERT INTO t VALUES (5e9, 'c')")
+    synced.sync()
+    synced.assert_equal()
+    assert target.rows(grants) == [("group", "SELECT"), ("public", "INSERT"), ("role", "SELECT")]
 
 
 def test_before_sql_and_after_sql_surround_the_load(synced):
