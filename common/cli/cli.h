@@ -46,6 +46,10 @@ typedef bool InitTables(const DatabaseConfig *source, GString *out, Error *err);
 extern const GOptionEntry init_options[];
 #define INIT_ARGUMENTS "[DATABASE_URL [STORE_URL]]"
 bool cli_init(const Invocation *call, InitTables *tables, Error *err);
+/* While InitTables runs: the name that the pipeline will have. */
+const char *init_pipeline(void);
+/* Appends the text as indented comment lines. */
+void init_append_comment(GString *out, const char *text);
 /* Appends the text in quotes, so that the configuration reads it back as it is. */
 void init_append_string(GString *out, const char *text);
 

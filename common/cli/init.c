@@ -1,4 +1,5 @@
 /* The shared part of `init`: writes a configuration, or adds one side to the other side's. */
+#include "common/base/log.h"
 #include "common/cli/cli.h"
 #include "common/config/checks.h"
 #include "common/config/syntax.h"
@@ -44,6 +45,19 @@ void init_append_string(GString *out, const char *text)
             g_string_append_c(out, *text);
     }
     g_string_append_c(out, '"');
+}
+
+const char *init_pipeline(void)
+{
+    return given.pipeline != NULL ? given.pipeline : DEFAULT_PIPELINE;
+}
+
+void init_append_comment(GString *out, const char *text)
+{
+    g_autofree char *clean = log_printable(text);
+    g_autoptr(GRegex) line = g_regex_new("(.{1,96}|\\S+)(?: +|$)", 0, 0, NULL);
+    g_autofree char *lines = g_regex_replace(line, clean, -1, 0, "  # \\1\n", 0, NULL);
+    g_string_append(out, lines);
 }
 
 static void append_setting(GString *out, const char *key, const char *value)
@@ -108,7 +122,7 @@ static void append_shared_groups(GString *out)
     g_autofree char *store = absolute_store(given.store != NULL ? given.store : DEFAULT_STORE);
     g_string_append(out, "# `redferry-export --help-config` describes every key.\n\n"
                          "# Both programs must name the same pipeline and store.\n");
-    append_setting(out, "pipeline", given.pipeline != NULL ? given.pipeline : DEFAULT_PIPELINE);
+    append_setting(out, "pipeline", init_pipeline());
     g_string_append(out, "store = {\n");
     append_setting(out, "  url", store);
     append_setting(out, "  region", given.region);
@@ -150,6 +164,9 @@ static bool check_existing(const Invocation *call, Error *err)
         error_set(err, ERROR_USAGE, "init never overwrites what is there");
         return error_hint(err, "Edit the file, or name a new one with -c.");
     }
+    const char *pipeline = NULL;
+    if (given.pipeline == NULL && config_lookup_string(&tree, "pipeline", &pipeline) == CONFIG_TRUE)
+        given.pipeline = g_strdup(pipeline);
     g_autofree char *store = absolute_store(given.store);
     return check_agrees(&tree, "pipeline", given.pipeline, err) &&
            check_agrees(&tree, "store.url", store, err) &&

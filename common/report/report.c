@@ -60,6 +60,23 @@ static char *next_report(const Status *stored)
     return json_print(json);
 }
 
+/* An importer that is idle, or waits for its turn, learns only from the exporter where it stands.
+ */
+static void compare_with_exporter(void)
+{
+    g_autofree char *key = status_key(SIDE_EXPORT, NULL);
+    g_autoptr(Status) exporter = NULL;
+    Error ignored;
+    if (!status_fetch(run.store, key, &exporter, &ignored) || exporter == NULL)
+        return;
+    LOCKED(&shared.lock);
+    Status *status = shared.status;
+    if (exporter->batch == status->batch)
+        status->caught_up = MAX(status->caught_up, exporter->caught_up);
+    if (status->batch != STATUS_UNKNOWN && exporter->batch > status->batch)
+        status->gauges[GAUGE_BACKLOG] = exporter->batch - status->batch;
+}
+
 /* Reads first, since a standby or a second importer writes the same object. */
 static bool write_report(Error *err)
 {
@@ -92,6 +109,8 @@ static void *keep_writing(void *unused G_GNUC_UNUSED)
     bool last = false;
     for (int64_t last_write = INT64_MIN / 2; !last; last_write = g_get_monotonic_time()) {
         last = wait_until_due(last_write);
+        if (run.side == SIDE_IMPORT && run.config->metrics.import_port != 0 && !last)
+            compare_with_exporter();
         Error err = {0};
         bool written = write_report(&err);
         for (int again = 0; last && !written && err.kind == ERROR_TRANSIENT && again < 2; again++)
@@ -322,7 +341,7 @@ void report_copy_begun(const char *label, int64_t expected_rows)
     TableReport *table = update_table(label, TABLE_COPYING);
     status_set_text(&table->note, NULL);
     table->copy_began = table->updated;
-    table->copied_rows = 0;
+    table->copy_read = table->copied_rows = 0;
     table->expected_rows = MAX(expected_rows, 0);
 }
 
@@ -336,6 +355,13 @@ void report_copy_rows(const char *label, int64_t more_rows)
     table->copied_rows += more_rows;
     if (table->copy_began == 0)
         table->copy_began = table->updated;
+}
+
+void report_copy_read(const char *label)
+{
+    LOCKED(&shared.lock);
+    if (shared.status != NULL)
+        status_table(shared.status, label)->copy_read = g_get_real_time();
 }
 
 void report_verification(const char *label, bool equal, const char *note)

@@ -42,6 +42,8 @@ void report_table(const char *label, TableStatus status, const char *note);
 /* Starts a copy's progress anew; `expected_rows` is an estimate, or 0. */
 void report_copy_begun(const char *label, int64_t expected_rows);
 void report_copy_rows(const char *label, int64_t more_rows);
+/* Every row has been read; the table is still copying until its copy is published. */
+void report_copy_read(const char *label);
 void report_verification(const char *label, bool equal, const char *note);
 /* A fault that the program is riding out; NULL once it has passed. */
 void report_fault(const Error *fault);

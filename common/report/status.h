@@ -21,8 +21,9 @@ typedef struct {
     char *label;
     TableStatus status;
     char *note;
-    int64_t since;   /* it has had this status */
-    int64_t updated; /* anything but the verification */
+    int64_t since;     /* it has had this status */
+    int64_t updated;   /* anything but the verification */
+    int64_t copy_read; /* when its last row was, or 0 */
     int64_t copy_began, copied_rows, expected_rows;
     int64_t verified; /* 0 if never */
     bool equal;

@@ -28,6 +28,11 @@ static char *format_amount(int64_t count, const char *unit)
     return g_strconcat(number, " ", unit, NULL);
 }
 
+static char *format_rows(int64_t count)
+{
+    return format_amount(count, count == 1 ? "row" : "rows");
+}
+
 static int64_t rate_of(int64_t rows, int64_t elapsed)
 {
     return (int64_t)((double)rows * SECONDS / (double)MAX(elapsed, MILLISECONDS));
@@ -35,11 +40,11 @@ static int64_t rate_of(int64_t rows, int64_t elapsed)
 
 static void add_bar(Grid *grid, const TableReport *table, int64_t now)
 {
-    int64_t elapsed = now - table->copy_began;
-    g_autofree char *rows = format_amount(table->copied_rows, "rows");
+    int64_t elapsed = (table->copy_read != 0 ? table->copy_read : now) - table->copy_began;
+    g_autofree char *rows = format_rows(table->copied_rows);
     g_autofree char *rate = format_amount(rate_of(table->copied_rows, elapsed), "rows/s");
-    if (table->expected_rows <= 0) {
-        grid_add(grid, table->label, "copying", rows, rate, NULL);
+    if (table->expected_rows <= 0 || table->copy_read != 0) {
+        grid_add(grid, table->label, table->copy_read != 0 ? "read" : "copying", rows, rate, NULL);
         return;
     }
     /* The total is only an estimate, so a bar is never full. */
@@ -62,9 +67,21 @@ static guint room_for_bars(void)
     return MIN(window.ws_row / 2U, MOST_BARS);
 }
 
+/* Tables whose rows are flowing come first, then those that wait, then those that are read. */
+static int rank(const TableReport *table)
+{
+    return table->copy_read != 0 ? 2 : table->copied_rows == 0;
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    return rank(*(TableReport *const *)a) - rank(*(TableReport *const *)b);
+}
+
 char *terminal_progress(const Status *status, int64_t now)
 {
     g_autoptr(GPtrArray) tables = status_tables(status);
+    g_ptr_array_sort(tables, compare_ranks);
     g_autoptr(GPtrArray) grid = grid_new();
     guint room = room_for_bars();
     guint copying = 0;
@@ -86,7 +103,8 @@ static void print_tables(const Status *status, GString *out)
     g_autoptr(GPtrArray) grid = grid_new();
     for (guint i = 0; i < tables->len; i++) {
         const TableReport *table = tables->pdata[i];
-        g_autofree char *copied = format_amount(table->copied_rows, "rows copied");
+        g_autofree char *copied = format_amount(
+            table->copied_rows, table->copied_rows == 1 ? "row copied" : "rows copied");
         if (table->copy_began != 0 ||
             (table->status != TABLE_CURRENT && table->status != TABLE_GONE))
             grid_add(grid, table->label, table_status_names[table->status],
@@ -101,7 +119,7 @@ void terminal_summarise(const Status *status, Side side)
     int64_t elapsed = g_get_real_time() - status->started;
     int64_t batches = status->counters[COUNT_BATCHES];
     int64_t count = status->counters[COUNT_ROWS];
-    g_autofree char *rows = format_amount(count, count == 1 ? "row" : "rows");
+    g_autofree char *rows = format_rows(count);
     g_autofree char *size = format_size(status->counters[COUNT_BYTES]);
     g_autofree char *time = format_duration(elapsed);
     g_autofree char *rate = format_count(rate_of(count, elapsed));
