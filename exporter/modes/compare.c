@@ -254,7 +254,7 @@ bool compare_here(Source *source, const TablePlan *plan, Comparison *comparison,
                                  .shape = plan->shape,
                                  .masker = masker_new(plan),
                                  .md5 = g_checksum_new(G_CHECKSUM_MD5),
-                                 .matcher = matcher_new(),
+                                 .matcher = matcher_new(comparison->sent),
                                  .rows = spool_new(1, ROW_BLOCK_BYTES, true),
                                  .cells = g_new(Cell, plan->shape->column_count + 1),
                                  .key_cells = g_new(Cell, plan->shape->key_count),
@@ -271,7 +271,7 @@ bool compare_here(Source *source, const TablePlan *plan, Comparison *comparison,
     bool deletes = matches.vanished > 0 && comparison_deletes(comparison, matches.surviving);
     comparison->differs =
         matches.changed > 0 || (matches.vanished > 0 && comparison->finds_vanished);
-    if (comparison->steps != NULL && (matches.changed > 0 || deletes || copy != NULL))
+    if (comparison->steps != NULL && (matches.marked > 0 || deletes || copy != NULL))
         open_step(&comparer, copy);
     return !comparison->differs ||
            (stage_later(&comparer, err) &&

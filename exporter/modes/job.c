@@ -125,6 +125,8 @@ static bool compare(Job *job, Export *export, Source *reader, const char *condit
                              .folder = folder,
                              .area = publisher_staging(export->publisher)};
     comparison.selection.condition = condition;
+    /* A key that is new to a cursor's window may be old to the target, so the importer decides. */
+    comparison.sent = by_hash && !copies ? plan->shape->operations : OPERATION_ALL;
 
     bool there = reader->ops->can_compare != NULL && !plan->any_masked &&
                  reader->ops->can_compare(reader, &comparison);

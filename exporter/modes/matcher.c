@@ -11,18 +11,21 @@
 typedef struct {
     Digest key, row;
     uint32_t number;
-    uint16_t list, paired;
+    uint16_t list;
+    uint16_t operation; /* that made a later row; 0 if it is unchanged */
 } Entry;
 
 struct Matcher {
     Spool *spool;
+    unsigned sent;
     uint32_t counts[2];
     uint8_t *marks[2];
 };
 
-Matcher *matcher_new(void)
+Matcher *matcher_new(unsigned sent)
 {
     Matcher *matcher = g_new0(Matcher, 1);
+    matcher->sent = sent;
     matcher->spool = spool_new(LANES, BLOCK_BYTES, false);
     return matcher;
 }
@@ -43,7 +46,7 @@ bool matcher_add(Matcher *matcher, List list, Digest key, Digest row, Error *err
         error_set(err, ERROR_USAGE, "it has more than %d rows to compare", MATCHER_MAX_ROWS);
         return error_hint(err, "Use mode \"cdc\" or \"full\", or a cursor with a lookback.");
     }
-    Entry entry = {.key = key, .row = row, .number = matcher->counts[list]++, .list = list};
+    Entry entry = {key, row, matcher->counts[list]++, (uint16_t)list, OPERATION_INSERT};
     return spool_write(matcher->spool, key.halves[0] % LANES, &entry, sizeof entry, err);
 }
 
@@ -87,15 +90,20 @@ static void match_lane(Matcher *matcher, Entry *entries, size_t count, Matches *
             mark(matcher, entry);
             matches->vanished++;
         } else {
-            successor->paired = digest_equal(&successor->row, &entry->row);
+            successor->operation =
+                digest_equal(&successor->row, &entry->row) ? 0 : OPERATION_UPDATE;
             matches->surviving++;
         }
     }
-    for (const Entry *entry = entries; entry < entries + count; entry++)
-        if (entry->list == LIST_LATER && !entry->paired) {
+    for (const Entry *entry = entries; entry < entries + count; entry++) {
+        if (entry->list == LIST_EARLIER || entry->operation == 0)
+            continue;
+        matches->changed++;
+        if ((entry->operation & matcher->sent) != 0) {
             mark(matcher, entry);
-            matches->changed++;
+            matches->marked++;
         }
+    }
 }
 
 bool matcher_finish(Matcher *matcher, Matches *matches, Error *err)

@@ -18,6 +18,7 @@ typedef enum { LIST_EARLIER, LIST_LATER } List;
 
 typedef struct {
     int64_t changed;   /* later rows that are new, or differ */
+    int64_t marked;    /* those of them that are to be sent */
     int64_t vanished;  /* earlier rows whose key no later row has */
     int64_t surviving; /* the other earlier rows */
     bool key_repeats;  /* among the later rows */
@@ -25,12 +26,13 @@ typedef struct {
 
 typedef struct Matcher Matcher;
 
-Matcher *matcher_new(void);
+/* `sent` is as in a Comparison. */
+Matcher *matcher_new(unsigned sent);
 void matcher_free(Matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Matcher, matcher_free)
 
 /* Each list's rows are numbered from 0. */
 bool matcher_add(Matcher *matcher, List list, Digest key, Digest row, Error *err);
 bool matcher_finish(Matcher *matcher, Matches *matches, Error *err);
-/* Whether that later row has changed, or that earlier row has vanished. */
+/* Whether that later row is to be sent, or that earlier row has vanished. */
 bool matcher_marked(const Matcher *matcher, List list, uint32_t number);

@@ -9,6 +9,7 @@
 struct Comparison {
     Selection selection; /* has the shape's columns */
     const Shape *shape;  /* has a key */
+    unsigned sent;       /* OPERATION_INSERT for rows with a new key, OPERATION_UPDATE for others */
     bool finds_vanished; /* a key that is no longer among the rows is deleted */
     bool reads_outside;  /* so is the key of a row that fails the rule's `where` */
 

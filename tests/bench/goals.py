@@ -289,6 +289,8 @@ def incremental(lab, rule, changed_share, goal):
         if changed_share:
             source.sql("UPDATE mixed SET quantity = quantity + 1, at = now() WHERE random() < %s",
                        [changed_share])
+        # With no row written at all, either mode would stop before it read a value.
+        source.sql("UPDATE mixed SET quantity = quantity WHERE id = 1")
         run = lab.time_in_turn(pipelines[name], EXPORT, IMPORT)
         assert_same(source, pipelines[name].target)
         return run

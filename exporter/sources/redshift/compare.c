@@ -19,12 +19,15 @@
 /* The row_digest of a row that fails the rule's `where`. */
 #define OUTSIDE "'outside'"
 #define JOINED " FROM " LATER " l LEFT JOIN " EARLIER " e ON e.key_digest = l.key_digest"
-#define CHANGED "(e.key_digest IS NULL OR e.row_digest <> l.row_digest)"
+#define INSERTED "e.key_digest IS NULL"
+#define UPDATED "e.row_digest <> l.row_digest"
+#define CHANGED "(" INSERTED " OR " UPDATED ")"
 
-enum { N_ROWS, N_KEYS, N_DISTINCT_KEYS, N_SURVIVING, N_UPSERTS, N_LEAVERS };
+enum { N_ROWS, N_KEYS, N_DISTINCT_KEYS, N_SURVIVING, N_INSERTS, N_UPDATES, N_LEAVERS };
 static const char tally_sql[] =
     "SELECT COUNT(*), COUNT(l.key_digest), COUNT(DISTINCT l.key_digest), COUNT(e.key_digest),"
-    " COUNT(CASE WHEN " CHANGED " AND l.row_digest <> " OUTSIDE " THEN 1 END),"
+    " COUNT(CASE WHEN " INSERTED " AND l.row_digest <> " OUTSIDE " THEN 1 END),"
+    " COUNT(CASE WHEN " UPDATED " AND l.row_digest <> " OUTSIDE " THEN 1 END),"
     " COUNT(CASE WHEN " CHANGED " AND l.row_digest = " OUTSIDE " THEN 1 END)" JOINED;
 
 typedef struct {
@@ -197,18 +200,24 @@ static Step *add_merge(const Comparison *comparison, Layout layout)
     return step;
 }
 
-static bool stage_upserts(Source *source, const Comparison *comparison, int64_t count, Error *err)
+static bool stage_upserts(Source *source, const Comparison *comparison, const PGresult *tally,
+                          Error *err)
 {
+    int64_t inserts = comparison->sent & OPERATION_INSERT ? db_int(tally, 0, N_INSERTS) : 0;
+    int64_t updates = comparison->sent & OPERATION_UPDATE ? db_int(tally, 0, N_UPDATES) : 0;
+    if (inserts + updates == 0)
+        return true;
     Selection selection = comparison->selection;
     g_autoptr(GString) condition = g_string_new(NULL);
     if (selection.condition != NULL)
         g_string_printf(condition, "(%s) AND ", selection.condition);
     append_key_digest(condition, comparison);
-    g_string_append(condition, " IN (SELECT l.key_digest" JOINED " WHERE " CHANGED ")");
+    g_string_append_printf(condition, " IN (SELECT l.key_digest" JOINED " WHERE %s OR %s)",
+                           inserts > 0 ? INSERTED : "1 = 0", updates > 0 ? UPDATED : "1 = 0");
     selection.condition = condition->str;
     Step *step = add_merge(comparison, LAYOUT_PLAIN);
     return redshift_unload(source, &selection, comparison->store, comparison->area, step, err) &&
-           (step_rows(step) == count || redshift_refuse_unsteady(err));
+           (step_rows(step) == inserts + updates || redshift_refuse_unsteady(err));
 }
 
 static bool stage_tombstone(Sink *sink, const Cell *key, Error *err)
@@ -243,7 +252,8 @@ static bool act_on_tally(Source *source, Comparison *comparison, const PGresult 
         return comparison_refuse_key(KEY_HAS_NULL, err);
     if (db_int(tally, 0, N_DISTINCT_KEYS) < db_int(tally, 0, N_KEYS))
         return comparison_refuse_key(KEY_REPEATS, err);
-    int64_t upserts = db_int(tally, 0, N_UPSERTS), surviving = db_int(tally, 0, N_SURVIVING);
+    int64_t upserts = db_int(tally, 0, N_INSERTS) + db_int(tally, 0, N_UPDATES);
+    int64_t surviving = db_int(tally, 0, N_SURVIVING);
     bool left = db_int(tally, 0, N_LEAVERS) > 0;
     bool vanished = comparison->finds_vanished && surviving < step_rows(comparison->earlier);
     comparison->differs = upserts > 0 || left || vanished;
@@ -252,7 +262,7 @@ static bool act_on_tally(Source *source, Comparison *comparison, const PGresult 
     bool deletes = left || (vanished && comparison_deletes(comparison, surviving));
     if (comparison->steps != NULL &&
         ((deletes && !stage_deletes(redshift_db(source), comparison, err)) ||
-         (upserts > 0 && !stage_upserts(source, comparison, upserts, err))))
+         !stage_upserts(source, comparison, tally, err)))
         return false;
     g_autofree char *kept = select_kept(comparison);
     comparison->later->null_marker = g_strdup(staging_null_marker(comparison->area));
