@@ -149,7 +149,10 @@ static int conclude(bool done, Error *err)
         done = error_set(err, ERROR_FAILED, "could not write to standard output");
     if (done)
         return 0;
-    log_failure(err->kind == ERROR_STOPPED ? LOG_INFO : LOG_ERROR, err);
+    /* Only `run` ends well by being stopped; no script may take any other command for done. */
+    if (err->kind == ERROR_STOPPED)
+        err->kind = ERROR_FAILED;
+    log_failure(LOG_ERROR, err);
     return error_exit_status(err);
 }
 

@@ -27,6 +27,7 @@ int cli_main(Side side, const Command *const *commands, int argc, char **argv);
 /*
  * The frame of `run`: reports, and calls `session` again with backoff after each ERROR_TRANSIENT,
  * for ever in a daemon and for a while with `once`. A session starts from what is stored.
+ * A stop on request is success.
  */
 typedef bool Session(const Invocation *call, Error *err);
 bool cli_run_sessions(const Invocation *call, bool once, Session *session, Error *err);

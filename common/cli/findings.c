@@ -75,8 +75,6 @@ bool findings_conclude(const Findings *findings, Error *err)
         puts("No problems found.");
         return true;
     }
-    /* A check that was cut short must not pass for one that succeeded. */
-    ErrorKind kind = findings->worst == ERROR_STOPPED ? ERROR_FAILED : findings->worst;
-    return error_set(err, kind, "check found %u problem%s", findings->problems,
+    return error_set(err, findings->worst, "check found %u problem%s", findings->problems,
                      findings->problems == 1 ? "" : "s");
 }

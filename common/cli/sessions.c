@@ -36,7 +36,13 @@ bool cli_run_sessions(const Invocation *call, bool once, Session *session, Error
     retry_set_patience(once ? ONCE_PATIENCE : RETRY_FOREVER);
     if (!report_start(call->config, call->side, call->store, once, err))
         return false;
+    if (!once)
+        log_info("%s %s is starting pipeline %s", cli_program(call->side), REDFERRY_VERSION,
+                 call->config->pipeline);
     bool done = run_until_lasting_failure(call, once, session, err);
-    report_finish(done || err->kind == ERROR_STOPPED ? NULL : err);
-    return done;
+    bool stopped = !done && err->kind == ERROR_STOPPED;
+    report_finish(done || stopped ? NULL : err);
+    if (stopped)
+        log_failure(LOG_INFO, err);
+    return done || stopped;
 }
