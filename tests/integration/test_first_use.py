@@ -75,6 +75,19 @@ def test_check_lists_every_problem_at_once_with_its_fix(make_pipeline, make_clus
     assert report.count("problem: ") == report.count("  fix: ")
 
 
+def test_check_finds_what_would_not_fit_before_it_is_loaded(rs_pipeline):
+    pipeline = rs_pipeline
+    pipeline.source.sql("CREATE TABLE t (id bigint PRIMARY KEY, note text, ratio float8, day date);"
+                        "INSERT INTO t VALUES (7, repeat('x', 70000), 'NaN', now())")
+    pipeline.target.sql("CREATE TABLE public.t (id bigint, note varchar, ratio float8, day int)")
+    pipeline.exporter("check")
+    scan = pipeline.exporter("check", "--scan", status=(2, 3)).stdout
+    assert "note" in scan and "ratio" in scan and "xxxx" not in scan
+    pipeline.export()
+    assert '"day"' in pipeline.importer("check", status=(2, 3)).stdout
+    assert pipeline.target.tables() == [("public", "t")]
+
+
 def test_a_terminal_shows_progress_bars_and_a_summary(pg_pipeline):
     pipeline = pg_pipeline
     pipeline.source.sql("CREATE TABLE big AS SELECT id, repeat('x', 100) AS v"
