@@ -183,6 +183,7 @@ bool route_change(Follower *follower, const Event *event, Error *err)
             continue;
         change.old_is_whole = (change.old_is_whole || (route->whole && change.old != NULL)) &&
                               !may_overstate(follower, route);
+        change.time = MAX(change.time, route->track->copied_at + 1);
         follower->changed = true;
         if (route->places != NULL && names_its_row(follower, route, &change)
                 ? !feed_add(feed, route->places, &change, err)

@@ -46,6 +46,7 @@ typedef struct {
     bool sound;           /* and it is right as of the stream's position */
     bool copied;          /* and it began as a copy */
     int64_t round;        /* of that copy */
+    int64_t copied_at;    /* a commit may be stamped just before that, and logged after it */
     bool published_whole; /* no open transaction wrote to it before it was published */
     GPtrArray *retired;   /* the names of columns that only the target still has */
     char *complaint;      /* the last problem that was logged */

@@ -6,9 +6,7 @@
 
 #include <inttypes.h>
 
-#define CHECKPOINT_KEY "checkpoint.json"
 #define CHECKPOINT_FORMAT 1
-#define CHECKPOINT_MAX_BYTES 65536
 #define RECOVER_HINT "To copy every table again, run: redferry-import recover --yes"
 
 void origin_free(Origin *origin)
