@@ -1,10 +1,8 @@
 /* `init`: writes a configuration that runs as it is, from the source's catalog. */
 #include "exporter/commands/commands.h"
 
-#include "common/base/log.h"
 #include "common/db/quote.h"
-#include "exporter/follow/publication.h"
-#include "exporter/follow/slot.h"
+#include "exporter/follow/inspect.h"
 #include "exporter/sources/postgres/postgres.h"
 
 #include <string.h>
@@ -14,22 +12,14 @@ typedef struct {
     unsigned entries;
     GString *comment; /* for the next entry */
     bool can_follow;  /* the server and the role allow mode "cdc" */
-    Capture capture;
 } Draft;
-
-static void add_comment(Draft *draft, const char *text)
-{
-    g_autofree char *line = log_printable(text);
-    if (*line != '\0')
-        g_string_append_printf(draft->comment, "  # %s\n", line);
-}
 
 static void rule_out_capture(void *context, const Error *problem)
 {
     Draft *draft = context;
     draft->can_follow = false;
-    add_comment(draft, problem->message);
-    add_comment(draft, problem->hint);
+    init_append_comment(draft->comment, problem->message);
+    init_append_comment(draft->comment, problem->hint);
 }
 
 static void append_part(GString *pattern, const char *name)
@@ -59,43 +49,28 @@ static void add_entry(Draft *draft, const char *schema, const char *name, const 
     g_string_append_printf(draft->out, ";%s }", keys);
 }
 
-static void add_table(Draft *draft, TablePlan *plan)
+static void add_exception(Draft *draft, const TablePlan *plan, const char *keys)
 {
-    const SourceTable *table = plan->table;
-    if (plan->problem != NULL) {
-        add_comment(draft, plan->problem->message);
-        add_comment(draft, plan->problem->hint);
-        add_entry(draft, table->schema, table->name, " skip = true;");
-        return;
-    }
-    if (!draft->can_follow)
-        return;
-    eligibility_check(plan, &draft->capture);
-    if (plan->problem == NULL && table->owned)
-        return;
-    add_comment(draft, plan->problem != NULL ? plan->problem->message
-                                             : "only its owner can publish this table");
-    add_comment(draft, plan->problem != NULL ? plan->problem->hint : "");
-    add_entry(draft, table->schema, table->name,
-              table->key != NULL ? " mode = \"hash\";" : " mode = \"full\";");
+    init_append_comment(draft->comment, plan->problem->message);
+    init_append_comment(draft->comment, plan->problem->hint);
+    add_entry(draft, plan->table->schema, plan->table->name, keys);
 }
 
-static bool check_capture(Draft *draft, Source *source, Error *err)
+/* Gives a problem to each plan that cannot be followed. */
+static bool check_capture(Draft *draft, Source *source, const GPtrArray *plans, Error *err)
 {
     Db *db = postgres_db(source);
-    draft->capture = (Capture){.plugin = PLUGIN_PGOUTPUT, .server_version = db->version};
+    Capture capture = {.plugin = PLUGIN_PGOUTPUT, .server_version = db->version};
     draft->can_follow = true;
-    g_autoptr(Publications) publications = publications_read(db, source->config, err);
-    g_autoptr(GPtrArray) none = g_ptr_array_new();
-    if (publications == NULL ||
-        !server_check(db, source->config, &(Slot){0}, rule_out_capture, draft, err))
+    if (!server_check(db, source->config, &(Slot){0}, rule_out_capture, draft, err))
         return false;
-    publications_check(publications, none, rule_out_capture, draft);
+    g_autoptr(GPtrArray) followed =
+        inspect_tables(db, source->config, &capture, plans, rule_out_capture, draft, err);
     if (!draft->can_follow)
-        add_comment(
-            draft,
+        init_append_comment(
+            draft->comment,
             "Until then, each table is copied whole; remove the mode to follow its changes.");
-    return true;
+    return followed != NULL;
 }
 
 static void add_schemas(Draft *draft, const Source *source, const GPtrArray *plans)
@@ -118,22 +93,32 @@ static bool write_tables(const DatabaseConfig *database, GString *out, Error *er
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(everything); i++)
         g_ptr_array_add(entries, &everything[i]);
-    Config config = {.pipeline = "", .source.database = *database, .tables = entries};
+    Config config = {
+        .pipeline = (char *)init_pipeline(), .source.database = *database, .tables = entries};
     g_autoptr(Source) source = source_open(&config, err);
     g_autoptr(GPtrArray) tables = source == NULL ? NULL : source->ops->describe(source, err);
     g_autoptr(GString) comment = g_string_new(NULL);
     Draft draft = {.out = out, .comment = comment};
-    if (tables == NULL || (source->kind == SOURCE_POSTGRES && !check_capture(&draft, source, err)))
+    if (tables == NULL)
+        return false;
+    g_autoptr(GPtrArray) plans = export_plan(source, tables);
+    g_autoptr(GPtrArray) as_followed = export_plan(source, tables);
+    if (source->kind == SOURCE_POSTGRES && !check_capture(&draft, source, as_followed, err))
         return false;
 
-    g_autoptr(GPtrArray) plans = export_plan(source, tables);
     g_string_append(
         out,
         "# Later entries refine earlier ones. A new table that matches is picked up by itself.\n"
         "tables = (");
     add_schemas(&draft, source, plans);
-    for (guint i = 0; i < plans->len; i++)
-        add_table(&draft, plans->pdata[i]);
+    for (guint i = 0; i < plans->len; i++) {
+        const TablePlan *plan = plans->pdata[i], *followed = as_followed->pdata[i];
+        if (plan->problem != NULL)
+            add_exception(&draft, plan, " skip = true;");
+        else if (draft.can_follow && followed->problem != NULL)
+            add_exception(&draft, followed,
+                          plan->table->key != NULL ? " mode = \"hash\";" : " mode = \"full\";");
+    }
     g_string_append(out, "\n);\n");
     return true;
 }

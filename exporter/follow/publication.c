@@ -129,10 +129,14 @@ static bool may_add(const Publications *all, const Addition *addition)
     return !all->given && addition->publication->owned && addition->plan->table->owned;
 }
 
-static void refuse_addition(const Publications *all, const Addition *addition)
+/* The fixes can be pasted one after another, so `shown` has each publication made only once. */
+static void refuse_addition(const Publications *all, const Addition *addition, bool shown[2])
 {
     const Publication *publication = addition->publication;
-    g_autofree char *create = publication->id == 0 ? create_statement(all, publication) : NULL;
+    bool *made = &shown[publication == &all->inserts];
+    g_autofree char *create =
+        publication->id == 0 && !*made ? create_statement(all, publication) : NULL;
+    *made = true;
     g_autofree char *add = add_statement(publication, addition->tables);
     Error *problem = plan_refuse(addition->plan);
     error_set(problem, ERROR_USAGE, "cannot follow table %s: it is not in publication %s, %s",
@@ -145,7 +149,8 @@ static void refuse_addition(const Publications *all, const Addition *addition)
 void publications_check(const Publications *all, GPtrArray *plans, ProblemReport *report,
                         void *context)
 {
-    if (all->rows.id == 0 && (all->given || !all->rows.owned)) {
+    bool shown[2] = {all->rows.id == 0 && (all->given || !all->rows.owned)};
+    if (shown[0]) {
         g_autofree char *create = create_statement(all, &all->rows);
         Error problem;
         error_set(&problem, ERROR_USAGE, "there is no publication %s, %s", all->rows.name,
@@ -156,7 +161,7 @@ void publications_check(const Publications *all, GPtrArray *plans, ProblemReport
     g_autoptr(GArray) additions = find_additions(all, plans);
     for (guint i = 0; i < additions->len; i++)
         if (!may_add(all, &g_array_index(additions, Addition, i)))
-            refuse_addition(all, &g_array_index(additions, Addition, i));
+            refuse_addition(all, &g_array_index(additions, Addition, i), shown);
 }
 
 /* Until these releases, a write that spanned ADD TABLE could hide later ones from the stream. */
@@ -274,13 +279,13 @@ static bool create_if_absent(Db *db, const Publications *all, const Publication 
 bool publications_mend(Db *db, const Publications *all, GPtrArray *plans, bool *changed, Error *err)
 {
     g_autoptr(GArray) additions = find_additions(all, plans);
-    bool needs_second = false;
+    bool needs_second = false, shown[2] = {0};
     for (guint i = additions->len; i-- > 0;) {
         const Addition *addition = &g_array_index(additions, Addition, i);
         if (may_add(all, addition)) {
             needs_second |= addition->publication == &all->inserts;
         } else {
-            refuse_addition(all, addition);
+            refuse_addition(all, addition, shown);
             g_array_remove_index(additions, i);
         }
     }

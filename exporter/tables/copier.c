@@ -115,8 +115,10 @@ static bool gather(Copier *copier, Source *source, const Task *task, Error *err)
     if (copy->progress != COPY_RUNNING)
         return true;
     publisher_submit(publisher, g_steal_pointer(&parcel));
-    if (++copy->done_pieces == copy->pieces->len)
+    if (++copy->done_pieces == copy->pieces->len) {
         copy->progress = COPY_GATHERED;
+        report_copy_read(copy->plan->label);
+    }
     return true;
 }
 

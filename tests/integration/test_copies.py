@@ -1,20 +1,9 @@
 """Copies beside the stream: new tables, resyncs, restarts, and the application's DDL."""
 
-import threading
-
 import pytest
-
-from support import proxy
 
 ITEMS = "CREATE TABLE items (id int PRIMARY KEY, v text); INSERT INTO items VALUES (1, 'a');"
 OTHER = "CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1);"
-
-
-@pytest.fixture
-def release(cleanup):
-    event = threading.Event()
-    cleanup.callback(event.set)
-    return event
 
 
 def test_a_daemon_picks_up_new_tables_and_columns(pipeline):
@@ -123,18 +112,21 @@ def test_without_truncate_the_rows_of_removed_partitions_stay(pipeline, removal)
     assert not pipeline.target.has_table("later")
 
 
-def test_a_restart_keeps_finished_tables(make_pipeline, target, release):
-    pipeline = make_pipeline(target, proxy=True, settings={"source": {"workers": 1}})
-    pipeline.source.sql(ITEMS + OTHER)
-    pipeline.proxy["export"].on(proxy.stall(release), r"PUT .*\.zst", nth=2, times=None)
-    exporter, finished = pipeline.start_exporter(), set()
-    pipeline.wait_until(lambda: finished.update(
-        table for _, table, step in pipeline.new_steps() if step.get("files")) or finished)
+def test_a_restart_keeps_finished_tables(pipeline, make_tcp_proxy):
+    source = pipeline.source
+    source.sql(ITEMS + "CREATE TABLE slow AS SELECT 1 AS id, repeat('x', 1000) AS v;"
+               "ALTER TABLE slow ADD PRIMARY KEY (id)")
+    link = make_tcp_proxy(source.cluster.port)
+    link.freeze_on(b"x" * 1000)
+    exporter = pipeline.set(source={"url": source.url_with(port=link.port)}).start_exporter()
+    pipeline.wait_until(lambda: any(b'"copy":{' in pipeline.store.read(key)
+                                    for key in pipeline.store.batch_keys()))
     exporter.kill()
-    pipeline.proxy["export"].clear()
-    pipeline.source.sql("UPDATE items SET id = 2; UPDATE other SET id = 2")
+    link.thaw()
+    pipeline.tables_copied()
+    source.sql("UPDATE items SET id = 2; UPDATE slow SET id = 2")
     pipeline.export()
-    assert len(finished) == 1 and pipeline.tables_copied() == {"items", "other"} - finished
+    assert pipeline.tables_copied() == {"slow"}
     pipeline.import_()
     pipeline.assert_equal()
 
