@@ -77,14 +77,15 @@ def test_check_lists_every_problem_at_once_with_its_fix(make_pipeline, make_clus
 
 def test_check_finds_what_would_not_fit_before_it_is_loaded(rs_pipeline):
     pipeline = rs_pipeline
-    pipeline.source.sql("CREATE TABLE t (id bigint PRIMARY KEY, note text, ratio float8, day date);"
-                        "INSERT INTO t VALUES (7, repeat('x', 70000), 'NaN', now())")
-    pipeline.target.sql("CREATE TABLE public.t (id bigint, note varchar, ratio float8, day int)")
+    pipeline.source.sql("CREATE TABLE t (id bigint PRIMARY KEY, note text, ratio float8);"
+                        "INSERT INTO t VALUES (7, repeat('x', 70000), 'NaN')")
+    pipeline.target.sql("CREATE TABLE public.t (id bigint, note varchar, ratio real)")
     pipeline.exporter("check")
     scan = pipeline.exporter("check", "--scan", status=(2, 3)).stdout
     assert "note" in scan and "ratio" in scan and "xxxx" not in scan
+    pipeline.source.sql("UPDATE t SET note = 'short', ratio = 1")
     pipeline.export()
-    assert '"day"' in pipeline.importer("check", status=(2, 3)).stdout
+    assert '"ratio" is real' in pipeline.importer("check", status=(2, 3)).stdout
     assert pipeline.target.tables() == [("public", "t")]
 
 
