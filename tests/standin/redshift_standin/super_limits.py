@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from . import tables
 from .errors import SqlError, unsupported
-from .lexer import Reader, Token
+from .lexer import Reader, Token, split_list
 
 if TYPE_CHECKING:
     from .query import Query
 
 
-def _flatten(tokens: list[Token]) -> Iterator[Token]:
-    for token in tokens:
-        yield from [token] if token.items is None else _flatten(token.items)
+def _carried_columns(items: list[Token]) -> set[str]:
+    """Those that the select list passes on whole."""
+    paths = (Reader(item).until("as") for item in split_list(items[1:]))
+    return {path[-1].value for path in paths
+            if path and all(token.key == "." for token in path[1::2])}
 
 
 def check(query: Query, tokens: list[Token], own_tables: list[str]) -> None:
@@ -28,7 +29,7 @@ def check(query: Query, tokens: list[Token], own_tables: list[str]) -> None:
                 for token, following in zip(tokens, tokens[1:]))
     if not windowed and not outer:
         return
-    named = {token.value for token in _flatten(items) if token.is_name}
+    named = _carried_columns(items)
     starred = any(token.key == "*" and before.key in ("select", "distinct", ",", ".")
                   for before, token in zip(items, items[1:]))
     for table in set(query.reads):
