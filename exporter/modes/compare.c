@@ -13,8 +13,6 @@
 
 #define ROW_BLOCK_BYTES ((size_t)1 << 20)
 #define DIGEST_HEX_SIZE (2 * sizeof(Digest) + 1)
-/* A value that begins with a backslash is quoted, so none can be taken for this. */
-#define NULL_TEXT cell_of("\\N", 2)
 
 enum { FIELD_KEY, FIELD_DIGEST, FIELD_COUNT };
 
@@ -64,16 +62,6 @@ Step *compare_new_digests(void)
     return step_new(ACTION_GATHER, shape, NULL);
 }
 
-static Digest digest_of(Comparer *comparer, const char *data, size_t size)
-{
-    Digest digest;
-    gsize length = sizeof digest;
-    g_checksum_reset(comparer->md5);
-    g_checksum_update(comparer->md5, (const guchar *)data, (gssize)size);
-    g_checksum_get_digest(comparer->md5, (guint8 *)&digest, &length);
-    return digest;
-}
-
 static bool digest_parse(Cell hex, Digest *digest)
 {
     uint8_t *bytes = (uint8_t *)digest;
@@ -93,7 +81,7 @@ static Cell key_of(Comparer *comparer, const Cell *cells)
     csv_append_row(line, comparer->key_cells, shape->key_count, NULL_TEXT);
     if (comparer->comparison->finds_vanished)
         return cell_of(line->str, line->len - 1);
-    Digest digest = digest_of(comparer, line->str, line->len);
+    Digest digest = md5_of(comparer->md5, line->str, line->len);
     hex_encode(&digest, sizeof digest, comparer->key_hex);
     return cell_of(comparer->key_hex, DIGEST_HEX_SIZE - 1);
 }
@@ -126,10 +114,10 @@ static bool take(Comparer *comparer, const Cell *plain, char operation, Error *e
     size_t size = record->len - sizeof(Header);
     Header header = {.size = (uint32_t)size, .operation = (uint32_t)operation};
     if (operation == ROW_UPSERT)
-        header.digest = digest_of(comparer, record->str + sizeof header, size);
+        header.digest = md5_of(comparer->md5, record->str + sizeof header, size);
     memcpy(record->str, &header, sizeof header);
     Cell key = key_of(comparer, cells);
-    return matcher_add(comparer->matcher, LIST_LATER, digest_of(comparer, key.data, key.size),
+    return matcher_add(comparer->matcher, LIST_LATER, md5_of(comparer->md5, key.data, key.size),
                        header.digest, err) &&
            spool_write(comparer->rows, 0, record->str, record->len, err);
 }
@@ -182,8 +170,8 @@ static bool take_earlier(void *context, Cell *fields, Error *err)
     if (fields[FIELD_KEY].state != CELL_VALUE || !digest_parse(fields[FIELD_DIGEST], &digest))
         return reader_damage(err, "a file of digests", "has a row that is none");
     return matcher_add(comparer->matcher, LIST_EARLIER,
-                       digest_of(comparer, fields[FIELD_KEY].data, fields[FIELD_KEY].size), digest,
-                       err);
+                       md5_of(comparer->md5, fields[FIELD_KEY].data, fields[FIELD_KEY].size),
+                       digest, err);
 }
 
 static bool stage_change(Comparer *comparer, char operation, Error *err)

@@ -1,5 +1,7 @@
 #include "exporter/modes/fingerprint.h"
 
+#include "exporter/modes/md5.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -45,16 +47,12 @@ static char *seal_total(const TablePlan *plan, const Total *total)
 static bool add_row(Sink *sink, const Cell *cells, Error *err)
 {
     Adder *adder = (Adder *)sink;
-    uint64_t digest[2];
-    gsize length = sizeof digest;
-    csv_append_row(g_string_truncate(adder->line, 0), cells, adder->column_count,
-                   cell_of("\\N", 2));
-    g_checksum_reset(adder->md5);
-    g_checksum_update(adder->md5, (const guchar *)adder->line->str, (gssize)adder->line->len);
-    g_checksum_get_digest(adder->md5, (guint8 *)digest, &length);
+    GString *line = g_string_truncate(adder->line, 0);
+    csv_append_row(line, cells, adder->column_count, NULL_TEXT);
+    Digest digest = md5_of(adder->md5, line->str, line->len);
     adder->total->rows++;
-    adder->total->sums[0] += digest[0];
-    adder->total->sums[1] += digest[1];
+    adder->total->sums[0] += digest.halves[0];
+    adder->total->sums[1] += digest.halves[1];
     return adder->next == NULL || adder->next->row(adder->next, cells, err);
 }
 

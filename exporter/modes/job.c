@@ -29,7 +29,7 @@ char *job_signature(const TablePlan *plan)
 
 bool job_is_requested(Export *export, const TablePlan *plan, const cJSON *record)
 {
-    return record != NULL && rounds_want_copy(export->rounds, plan, json_int(record, "round", 0));
+    return rounds_want_copy(export->rounds, plan, json_int(record, "round", 0));
 }
 
 static void set_member(cJSON *record, const char *key, cJSON *value)
@@ -132,8 +132,8 @@ static bool compare(Job *job, Export *export, Source *reader, const char *condit
                  reader->ops->can_compare(reader, &comparison);
     /* The exporter has to read every row for its digest, so that read is the copy. */
     g_autofree char *copy = copies && by_hash && !there ? random_hex(8) : NULL;
-    comparison.steps = !copies || copy != NULL ? job->steps : NULL;
-    job->needs_copier = comparison.steps == NULL;
+    job->needs_copier = copies && copy == NULL;
+    comparison.steps = job->needs_copier ? NULL : job->steps;
     if (copy != NULL)
         report_copy_begun(plan->label, plan->table->rows);
     if (there ? !reader->ops->compare(reader, &comparison, err)

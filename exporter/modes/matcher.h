@@ -5,14 +5,9 @@
 #pragma once
 
 #include "common/base/error.h"
-
-#include <stdint.h>
+#include "exporter/modes/md5.h"
 
 #define MATCHER_MAX_ROWS 250000000
-
-typedef struct {
-    uint64_t halves[2];
-} Digest;
 
 typedef enum { LIST_EARLIER, LIST_LATER } List;
 

@@ -89,6 +89,9 @@ static bool fail_job(Run *run, Job *job, Error *err)
     if (g_str_has_prefix(err->code, "22") || g_str_has_prefix(err->code, "0A") ||
         g_str_has_prefix(err->code, "42"))
         err->kind = ERROR_USAGE;
+    if (error_has_code(err, "42501") && *err->hint == '\0')
+        error_hint(err,
+                   "Grant the user in source.url USAGE on the schema and SELECT on the table.");
     fail_table(run, job->plan, err);
     job->failed = true;
     return true;

@@ -143,7 +143,8 @@ def test_privacy_fails_closed(pg_pipeline, mode):
         assert cause in log and "SECRET-" not in log
         assert [data for data in stored_bytes(pipeline.store) if b"SECRET-" in data] == []
 
-    pipeline.set(source={"mask_key": KEY}, tables=entries([mode], **rule | {"mask_columns": ["male"]}))
+    pipeline.set(source={"mask_key": KEY},
+                 tables=entries([mode], **rule | {"mask_columns": ["male"]}))
     refused('"male", which is not one of its columns')
     pipeline.set(tables=entries([mode], **rule)).sync()
 

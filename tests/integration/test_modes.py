@@ -99,7 +99,8 @@ def test_rules_hold_in_every_mode(make_pipeline, origin):
         "_inserts": {"operations": ["insert"]},
         "_no_deletes": {"operations": ["insert", "update"]},
     }
-    listed = [entry for variant, rule in variants.items() for entry in entries(MODES, variant, **rule)]
+    listed = [entry for variant, rule in variants.items()
+              for entry in entries(MODES, variant, **rule)]
     for entry in listed:
         if entry.get("keep") and "cursor" in entry:
             entry["reconcile_every"] = "1ms"
@@ -296,6 +297,23 @@ def test_a_table_that_changes_mode_is_copied_anew(pg_pipeline):
         source.sql(f"UPDATE t SET v = '{version % 2}'")
         pipeline.set(tables=[{"name": "t"} | rule]).sync()
         pipeline.assert_equal()
+
+
+def test_a_comparison_gives_way_to_a_session_that_waits(pg_pipeline):
+    pipeline, source = pg_pipeline, pg_pipeline.source
+    create(source, ["t_hash"], row(1, 1, "a"))
+    source.sql("CREATE TABLE pause AS SELECT 600 AS seconds")
+    slow = "(SELECT pg_sleep(seconds) FROM pause) IS NOT NULL"
+    pipeline.set(tables=entries(["hash"], where=slow))
+    exporter = pipeline.start("export", "run", "--once")
+    pipeline.wait_until(lambda: source.value(
+        "SELECT count(*) FROM pg_stat_activity"
+        " WHERE wait_event = 'PgSleep' AND datname = current_database()"))
+    source.sql("UPDATE pause SET seconds = 0")
+    source.sql("ALTER TABLE t_hash ADD extra int DEFAULT 1")
+    exporter.wait(0)
+    pipeline.import_()
+    pipeline.assert_equal("t_hash")
 
 
 def test_recover_copies_every_scheduled_table(pg_pipeline):

@@ -129,7 +129,24 @@ def test_views_queries_and_hooks(make_pipeline, warehouse):
     assert "its query fails" in pipeline.export(status=2).stderr
     pipeline.import_()
     pipeline.assert_equal("t")
-    assert "no table that matches" in pipeline.set(tables=[{"name": "typo"}]).export(status=2).stderr
+    pipeline.set(tables=[{"name": "typo"}])
+    assert "no table that matches" in pipeline.export(status=2).stderr
+
+
+@pytest.mark.standin
+def test_a_table_that_may_not_be_read_is_named(make_pipeline, warehouse):
+    user = f"reader_{warehouse.name}"
+    for statement in ("CREATE TABLE allowed (id int)", "CREATE TABLE barred (id int)",
+                      "INSERT INTO allowed VALUES (1)", f"CREATE USER {user} PASSWORD DISABLE",
+                      f"GRANT SELECT ON allowed TO {user}"):
+        warehouse.sql(statement)
+    pipeline = make_pipeline(source=warehouse).set(source={"url": warehouse.url_with(user)})
+    report = pipeline.exporter("check", status=2).stdout
+    assert "public.barred" in report and "public.allowed" not in report
+    assert "SELECT on the table" in pipeline.set(
+        tables=[{"name": "public.*", "mode": "hash", "key": ["id"]}]).export(status=2).stderr
+    pipeline.import_()
+    pipeline.assert_equal("allowed")
 
 
 @pytest.mark.standin
@@ -177,7 +194,8 @@ def test_the_warehouse_compares_and_a_late_commit_is_caught(make_pipeline, wareh
     writer.sql("INSERT INTO followed VALUES ('late', 5, '', '')")
     for statement in ("INSERT INTO followed VALUES ('early', 6, '', '')",
                       "UPDATE hashed SET a = 'a', b = 'b,c' WHERE n = 1",
-                      "UPDATE hashed SET a = b, b = a WHERE n = 2", "DELETE FROM hashed WHERE n > 2"):
+                      "UPDATE hashed SET a = b, b = a WHERE n = 2",
+                      "DELETE FROM hashed WHERE n > 2"):
         warehouse.sql(statement)
     warehouse.forget_statements()
     pipeline.sync()

@@ -6,10 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { R_ID, R_SCHEMA, R_NAME, R_KIND, R_ROWS, R_STYLE, R_READABLE, R_USER };
+enum { R_ID, R_SCHEMA, R_NAME, R_KIND, R_ROWS, R_STYLE };
 static const char relations_sql[] =
-    "SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.reldiststyle,"
-    " has_schema_privilege(n.oid, 'usage') AND has_table_privilege(c.oid, 'select'), current_user"
+    "SELECT c.oid, n.nspname, c.relname, c.relkind, c.reltuples, c.reldiststyle"
     " FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
     " WHERE c.relkind IN ('r', 'v') ORDER BY n.nspname, c.relname";
 
@@ -40,15 +39,6 @@ static DistStyle dist_style(int64_t code)
     return code == STYLE_ALL ? DIST_ALL : DIST_AUTO;
 }
 
-static void refuse_unreadable(SourceTable *table, const char *user)
-{
-    g_autofree char *schema = sql_name(table->schema), *name = sql_name(table->name);
-    g_autofree char *grantee = sql_name(user);
-    error_set(source_table_refuse(table), ERROR_USAGE, "user %s may not read it", user);
-    error_hint(table->problem, "Run: GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s.%s TO %s;",
-               schema, grantee, schema, name, grantee);
-}
-
 /* A pattern takes only the users' own tables. */
 static SourceTable *select_relation(const Source *source, const PGresult *list, int row)
 {
@@ -64,9 +54,6 @@ static SourceTable *select_relation(const Source *source, const PGresult *list, 
     table->is_view = is_view;
     table->rows = (int64_t)g_ascii_strtod(PQgetvalue(list, row, R_ROWS), NULL);
     table->diststyle = is_view ? DIST_DEFAULT : dist_style(db_int(list, row, R_STYLE));
-    /* With some columns left out, privileges on the others may be enough. */
-    if (!db_bool(list, row, R_READABLE) && rule.columns == NULL && rule.exclude_columns == NULL)
-        refuse_unreadable(table, db_text(list, row, R_USER));
     return table;
 }
 

@@ -87,6 +87,7 @@ static bool unload_kind(const Departure *departure, const char *kind, const char
             g_string_append(sql, "CAST(NULL AS VARCHAR)");
         else
             values_append_unloaded(sql, &column->type, name);
+        g_string_append_printf(sql, " AS redferry_%zu", i);
     }
     redshift_append_from(sql, &selection);
     g_autofree char *folder = staging_new_folder(departure->area);
