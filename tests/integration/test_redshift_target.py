@@ -140,9 +140,10 @@ def test_a_narrower_type_never_cuts_a_value(rs_pipeline, kind, value):
     assert re.search("amount.*4711|4711.*amount", rs_pipeline.import_(status=3).stderr, re.S)
 
 
-def test_a_narrower_table_made_beforehand_never_rounds_a_value(rs_pipeline):
-    rs_pipeline.source.sql("CREATE TABLE t (id int PRIMARY KEY, amount numeric(8,3));"
-                           "INSERT INTO t VALUES (1, 1.005)")
+@pytest.mark.parametrize("kind, value", [("numeric(8,3)", "1.005"), ("text", "")])
+def test_a_table_made_beforehand_never_rounds_or_nulls_a_value(rs_pipeline, kind, value):
+    rs_pipeline.source.sql(f"CREATE TABLE t (id int PRIMARY KEY, amount {kind});"
+                           f"INSERT INTO t VALUES (1, '{value}')")
     rs_pipeline.target.sql("CREATE TABLE t (id int, amount numeric(8,2))")
     rs_pipeline.export()
     assert "amount" in rs_pipeline.import_(status=(2, 3)).stderr
@@ -484,7 +485,7 @@ def test_views_and_grants_survive_a_reload(synced):
     assert target.text_rows(grants) == before
 
 
-def test_a_varchar_grows_even_as_a_key_or_under_a_view(rs_pipeline):
+def test_a_varchar_grows_as_a_key_and_under_a_late_binding_view(rs_pipeline):
     rs_pipeline.source.sql("CREATE TABLE t (k varchar(1) PRIMARY KEY, v varchar(1), w varchar(1));"
                            "INSERT INTO t VALUES ('a', 'a', 'a')")
     rs_pipeline.sync()
@@ -494,6 +495,20 @@ def test_a_varchar_grows_even_as_a_key_or_under_a_view(rs_pipeline):
     rs_pipeline.sync()
     rs_pipeline.assert_equal()
     assert rs_pipeline.target.value("SELECT MAX(LEN(w)) FROM report") == 9
+
+
+@pytest.mark.parametrize("change", ["id TYPE bigint", "v TYPE varchar(9)"])
+def test_a_view_that_blocks_a_new_type_is_kept_and_the_remedy_is_named(rs_pipeline, change):
+    rs_pipeline.source.sql(ONE_TABLE.replace("text", "varchar(1)"))
+    rs_pipeline.sync()
+    rs_pipeline.target.sql("CREATE VIEW report AS SELECT id, v FROM t")
+    rs_pipeline.source.sql(f"ALTER TABLE t ALTER {change}; DELETE FROM t WHERE id = 1")
+    rs_pipeline.export()
+    report = rs_pipeline.import_(status=(1, 3)).stderr
+    assert "WITH NO SCHEMA BINDING" in report and "CASCADE" not in report
+    rs_pipeline.target.sql("DROP VIEW report")
+    rs_pipeline.import_()
+    rs_pipeline.assert_equal()
 
 
 @pytest.mark.standin
