@@ -286,6 +286,8 @@ static bool publish(Run *run, Parcel **parcel, Error *err)
         if (job->failed)
             continue;
         is_news |= job->is_news || job->steps->len > 0;
+        /* An importer with --wait expects a batch of each such run, though it may have no steps. */
+        is_news |= run->export->once && job->plan->mode == MODE_FULL;
         pack_job(run, job, *parcel);
     }
     cJSON *section = cJSON_CreateObject();

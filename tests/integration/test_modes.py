@@ -86,10 +86,13 @@ def test_each_mode_from_each_source_to_each_target(make_pipeline, origin, target
     pipeline.assert_equal("t_timestamp", "t_version", target_where="id <> 2")
     assert target.value("SELECT v FROM t_version WHERE id = 2") == "first"
 
-    newest = pipeline.store.batch_keys()
     pipeline.export()
-    assert pipeline.store.batch_keys() == newest
+    assert pipeline.new_steps() == []
+    pipeline.import_("--wait", "1s")
     pipeline.assert_tidy()
+    newest = pipeline.store.batch_keys()
+    pipeline.set(tables=entries()[1:] + reconciled).export()
+    assert pipeline.store.batch_keys() == newest
 
 
 def test_rules_hold_in_every_mode(make_pipeline, origin):
@@ -127,9 +130,9 @@ def test_rules_hold_in_every_mode(make_pipeline, origin):
         assert values(target, name(mode, "_no_deletes")) == now | {2: "b"}
         assert values(target, f"elsewhere.{name(mode, '_query_as')}") == {
             key: value.upper() for key, value in (now | unseen).items()}
-    newest = pipeline.store.batch_keys()
+    pipeline.new_steps()
     pipeline.export()
-    assert pipeline.store.batch_keys() == newest
+    assert pipeline.new_steps() == []
 
 
 def test_a_cursor_settles_and_an_older_row_never_wins(pg_pipeline):
@@ -278,7 +281,8 @@ def test_the_daemon_schedules_tables_beside_the_stream(pg_pipeline):
     pipeline.set(tables=[{"name": "public.*"}, {"name": "seldom", "mode": "hash", "every": "24h"},
                          {"name": "later*", "mode": "full", "every": "200ms"},
                          *entries(every="200ms")])
-    pipeline.start_both()
+    source.sql("CREATE SEQUENCE runs")
+    pipeline.set(source={"after_sql": "SELECT nextval('runs')"}).start_both()
     pipeline.wait_equal()
     create(source, ["later"], row(1, 1, "a"))
     in_each(source, change(1, 2, "b"), often + ["seldom"])
@@ -286,6 +290,12 @@ def test_the_daemon_schedules_tables_beside_the_stream(pg_pipeline):
     assert values(pipeline.target, "seldom") == {1: "a"}
     pipeline.exporter("resync", "public.seldom")
     pipeline.wait_equal()
+
+    def runs():
+        return source.value("SELECT last_value FROM runs")
+    newest, enough = pipeline.store.batch_keys()[-1], runs() + 3
+    pipeline.wait_until(lambda: runs() >= enough)
+    assert pipeline.store.batch_keys()[-1] == newest
     pipeline.stop_daemons()
 
 
