@@ -227,6 +227,7 @@ Resources:
                 Action: s3:PutObject
                 Resource:
                   - !Sub "${Bucket.Arn}/${Pipeline}/applied/*"
+                  - !Sub "${Bucket.Arn}/${Pipeline}/load/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/requests/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/scratch/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/status/*"
@@ -235,6 +236,7 @@ Resources:
                 Resource:
                   - !Sub "${Bucket.Arn}/${Pipeline}/batches/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/data/*"
+                  - !Sub "${Bucket.Arn}/${Pipeline}/load/*"
                   - !Sub "${Bucket.Arn}/${Pipeline}/scratch/*"
               - Effect: Allow
                 Action:

@@ -20,14 +20,19 @@ def test_importers_on_one_queue_take_over_from_each_other(make_pipeline, queue):
     pipeline.stop_daemons()
 
 
+def feed(**targets):
+    """Makes the pipelines the consumers of the first one's export."""
+    consumers = [{"name": name, "queue": each.queue.url} for name, each in targets.items()]
+    store = next(iter(targets.values())).store
+    for name, pipeline in targets.items():
+        pipeline.store = store
+        pipeline.env["AWS_ENDPOINT_URL_SQS"] = pipeline.queue.settings["endpoint"]
+        pipeline.set(store=store.settings, queue=None, consumers=consumers, target={"name": name})
+
+
 def test_one_export_feeds_several_targets(make_pipeline, redshift):
     near, far = make_pipeline(queue="standard"), make_pipeline(redshift, queue="fifo")
-    consumers = [{"name": "near", "queue": near.queue.url}, {"name": "far", "queue": far.queue.url}]
-    far.store = near.store
-    for pipeline, name in ((near, "near"), (far, "far")):
-        pipeline.env["AWS_ENDPOINT_URL_SQS"] = pipeline.queue.settings["endpoint"]
-        pipeline.set(store=near.store.settings, queue=None, consumers=consumers,
-                     target={"name": name})
+    feed(near=near, far=far)
     bench = Pgbench(near.source)
     near.sync()
     bench.run(20)
@@ -41,6 +46,25 @@ def test_one_export_feeds_several_targets(make_pipeline, redshift):
     far.import_()
     far.assert_equal()
     far.assert_tidy()
+
+
+def test_a_target_joins_later(make_pipeline, make_database, target_cluster):
+    old = make_pipeline(queue="standard")
+    new = make_pipeline(make_database(target_cluster), queue="standard")
+    bench = Pgbench(old.source)
+    feed(old=old)
+    for _ in range(2):
+        bench.run(5)
+        old.sync()
+    feed(old=old, new=new)
+    new.import_(status=3)
+    new.importer("recover", "--yes")
+    bench.run(5)
+    old.export()
+    for pipeline in (new, old):
+        pipeline.import_()
+        pipeline.assert_equal()
+    old.assert_tidy()
 
 
 def test_a_source_is_split_into_pipelines_by_table(make_pipeline, source):
