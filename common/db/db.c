@@ -33,9 +33,11 @@ static const char *field(const PGresult *result, int code)
 }
 
 /* Redshift gives these no SQLSTATE of their own. */
-static bool is_redshift_conflict(const char *message, const char *detail)
+static bool passes_on_redshift(const char *message, const char *detail)
 {
-    return g_str_has_prefix(message, "1023") || g_str_has_prefix(message, "1018") ||
+    return strstr(message, "S3CurlException") != NULL ||
+           (strstr(message, "S3ServiceException") != NULL && strstr(message, "Status 5") != NULL) ||
+           g_str_has_prefix(message, "1023") || g_str_has_prefix(message, "1018") ||
            strstr(detail, "Serializable isolation violation") != NULL ||
            strstr(message, "conflict with concurrent transaction") != NULL;
 }
@@ -51,7 +53,7 @@ bool db_fail(Db *db, const PGresult *result, Error *err)
     const char *message = field(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *detail = field(result, PG_DIAG_MESSAGE_DETAIL);
     bool transient = db_state_is_transient(state) || PQstatus(db->conn) == CONNECTION_BAD ||
-                     (db->engine == ENGINE_REDSHIFT && is_redshift_conflict(message, detail));
+                     (db->engine == ENGINE_REDSHIFT && passes_on_redshift(message, detail));
     error_set(err, transient ? ERROR_TRANSIENT : ERROR_FAILED, "the %s says: %s", db->role,
               message);
     g_strlcpy(err->code, state, sizeof err->code);

@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/db/redshift_auth.h"
+#include "importer/apply/claim.h"
 #include "importer/apply/gather.h"
 #include "importer/apply/progress.h"
 #include "importer/apply/validate.h"
@@ -111,6 +112,8 @@ static bool prepare(Applier *applier, Attempt *attempt, Error *err)
         attempt->transaction.prefetch = prefetch_merges(target->store, attempt->tasks);
         attempt->transaction.gathered = true;
     }
+    for (guint i = 0; i < attempt->tasks->len; i++)
+        claim_expect(applier->books, g_array_index(attempt->tasks, Task, i).step);
     progress_begin(applier->books, attempt->tasks);
     return validate_tasks(target->store, attempt->tasks, !postgres, &attempt->failed, err) &&
            (!gathers ||
@@ -164,6 +167,17 @@ bool applier_describe_failure(const Task *task, Error *err)
                          label);
 }
 
+/* Redshift's plain way to compare JSON or binary fails on large values, with no code of its own. */
+static bool may_have_large_values(const Target *target, const Shape *shape, const Error *err)
+{
+    bool bulky = false;
+    for (size_t i = 0; i < shape->column_count; i++) {
+        TypeKind kind = column_target_type(&shape->columns[i])->kind;
+        bulky |= kind == TYPE_JSON || kind == TYPE_BINARY;
+    }
+    return bulky && target->engine == ENGINE_REDSHIFT && err->kind == ERROR_FAILED;
+}
+
 /* What is tried next, after a failure. */
 typedef struct {
     GPtrArray *batches;
@@ -176,11 +190,21 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
 {
     const Task *task = attempt->failed;
     const char *outside = attempt->transaction.outside;
+    if (outside != NULL && attempt->transaction.outside_asks)
+        return target_ask_ahead(applier->target, outside, err);
     if (outside != NULL)
         return target_execute(applier->target, outside, NULL, err) ||
                applier_describe_failure(task, err);
+    /* A twin has just made the same side table. */
+    if (task != NULL && task->step->action == ACTION_GATHER && error_has_code(err, "42P07"))
+        err->kind = ERROR_TRANSIENT;
     if (err->kind == ERROR_TRANSIENT || task == NULL)
         return false;
+    Target *target = applier->target;
+    if (!target->has_large_values && may_have_large_values(target, task->step->shape, err)) {
+        target->has_large_values = true;
+        return true;
+    }
     /* What was known of the tables may have been out of date. */
     if (!course->looked_again) {
         course->looked_again = true;

@@ -5,18 +5,32 @@
 
 #define ELSEWHERE "or send the table elsewhere with target.schema or `as`."
 
+static char *stored_schema(const Target *target, const char *schema, bool chosen)
+{
+    const char *configured = target->config->target.schema;
+    if (configured != NULL && !chosen)
+        schema = configured;
+    return target_fold(target, *schema == '\0' ? target->default_schema : schema);
+}
+
 Table *claim_locate(Target *target, const char *schema, const char *name, bool schema_chosen,
                     Error *err)
 {
-    const char *configured = target->config->target.schema;
-    if (configured != NULL && !schema_chosen)
-        schema = configured;
-    g_autofree char *stored_schema =
-        target_fold(target, *schema == '\0' ? target->default_schema : schema);
-    g_autofree char *stored_name = target_fold(target, name);
-    return names_check_table(target->engine, stored_schema, stored_name, err)
-               ? target_table(target, stored_schema, stored_name, err)
-               : NULL;
+    g_autofree char *in = stored_schema(target, schema, schema_chosen);
+    g_autofree char *as = target_fold(target, name);
+    return names_check_table(target->engine, in, as, err) ? target_table(target, in, as, err)
+                                                          : NULL;
+}
+
+void claim_expect(Books *books, const Step *step)
+{
+    Target *target = books->target;
+    g_autofree char *in = stored_schema(target, step->shape->schema, step->shape->schema_chosen);
+    g_autofree char *as = target_fold(target, step->shape->name);
+    g_autofree char *side = step->copy == NULL ? NULL : books_side(books, step);
+    target_expect(target, in, as);
+    if (side != NULL)
+        target_expect(target, OWN_SCHEMA, side);
 }
 
 static bool check_writable(const Target *target, const Table *table, Error *err)

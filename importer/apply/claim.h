@@ -15,6 +15,8 @@ typedef struct {
 /* The table on the target for a source's table; it may not exist. */
 Table *claim_locate(Target *target, const char *schema, const char *name, bool schema_chosen,
                     Error *err);
+/* Says that the step's tables will be needed. */
+void claim_expect(Books *books, const Step *step);
 /* Changes nothing of the table. */
 bool claim_examine(Books *books, const Step *step, Claim *claim, Error *err);
 /* Records that the table now has the step's shape. */

@@ -31,15 +31,17 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
     const Part *part = &g_array_index(gathering->parts, Part, job);
     Target *target = worker == 0 ? gathering->target : gathering->helpers->pdata[worker - 1];
     g_autofree char *key = sql_literal(ENGINE_POSTGRES, part->file->key);
-    g_autofree char *claim = g_strdup_printf(
-        BEGIN_LIGHTLY "; INSERT INTO " COPY_FILES_TABLE " VALUES ('%s', %s) ON CONFLICT DO NOTHING",
-        part->binding->table->name, key);
+    g_autofree char *claim =
+        g_strdup_printf("INSERT INTO " COPY_FILES_TABLE " VALUES ('%s', %s) ON CONFLICT DO NOTHING",
+                        part->binding->table->name, key);
     RowLoad load = {.step = part->task->step,
                     .table = part->binding->table,
                     .fields = part->binding->columns,
                     .only = part->file};
     int64_t is_new = 0;
-    if (!target_execute(target, claim, &is_new, err) ||
+    if (!target_run(target, err, BEGIN_LIGHTLY) ||
+        !target_exclude_others(target, part->file->key, err) ||
+        !target_execute(target, claim, &is_new, err) ||
         (is_new && !rows_load(target, &load, err)) || !target_run(target, err, "COMMIT")) {
         /* Its locks must not hold up the others, for whom this waits. */
         target_abandon(target);

@@ -70,7 +70,8 @@ void progress_commit(const GPtrArray *batches, const GArray *tasks, const Transa
         if (task->park != NULL)
             continue;
         rows += step_rows(task->step);
-        report_count(COUNT_BYTES, step_raw_bytes(task->step));
+        for (guint j = 0; j < task->step->files->len; j++)
+            report_count(COUNT_BYTES, ((const StagedFile *)task->step->files->pdata[j])->bytes);
     }
     const Batch *first = batches->pdata[0];
     const Batch *last = batches->pdata[batches->len - 1];

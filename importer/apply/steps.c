@@ -1,6 +1,8 @@
 #include "importer/apply/steps.h"
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/batch/words.h"
 #include "importer/apply/claim.h"
 #include "importer/apply/rows.h"
 #include "importer/plan/alter.h"
@@ -39,12 +41,43 @@ void transaction_clear(Transaction *transaction)
     g_free(transaction->outside);
 }
 
+static bool step_outside(Work *work, const Statement *statement, Error *err)
+{
+    work->transaction->outside = g_strdup(statement->sql);
+    work->transaction->outside_asks = statement->grants_on != NULL;
+    return error_set(err, ERROR_TRANSIENT, "a statement must run before the transaction");
+}
+
+static bool copy_grants(Work *work, const Statement *statement, Error *err)
+{
+    PGresult *grants = NULL;
+    if (!g_hash_table_lookup_extended(work->target->answers, statement->sql, NULL,
+                                      (void **)&grants))
+        return work->target->mode != TARGET_WRITE || step_outside(work, statement, err);
+    for (int row = 0; row < PQntuples(grants); row++) {
+        const char *right = PQgetvalue(grants, row, 0);
+        const char *kind = PQgetvalue(grants, row, 1);
+        const char *name = PQgetvalue(grants, row, 2);
+        const char *grantee =
+            strcmp(kind, "public") == 0
+                ? "PUBLIC"
+                : plan_text(work->plan, "%s %s", strcmp(kind, "user") == 0 ? "" : kind,
+                            plan_quote(work->plan, name));
+        /* A datashare shows as a role, but takes no GRANT. */
+        if (is_plain_word(right) && is_plain_word(kind) && !g_str_has_prefix(name, "ds:") &&
+            !target_run(work->target, err, "GRANT %s ON %s TO %s", right, statement->grants_on,
+                        grantee))
+            return false;
+    }
+    return true;
+}
+
 static bool run_statement(Work *work, const Statement *statement, Error *err)
 {
-    if (statement->outside && work->target->mode == TARGET_WRITE) {
-        work->transaction->outside = g_strdup(statement->sql);
-        return error_set(err, ERROR_TRANSIENT, "a column must first be widened");
-    }
+    if (statement->grants_on != NULL)
+        return copy_grants(work, statement, err);
+    if (statement->outside && work->target->mode == TARGET_WRITE)
+        return step_outside(work, statement, err);
     int64_t rows = work->partial_rows;
     if (!target_execute(work->target, statement->sql, &rows, err))
         return false;
@@ -181,6 +214,11 @@ static bool define_table(Work *work, const Claim *claim, Binding *binding, Error
         plan_add(work->plan, "SET LOCAL session_replication_role = replica");
     if (claim->foreign_rows && work->target->config->target.existing == EXISTING_REPLACE)
         plan_add(work->plan, "DELETE FROM %s", table->sql);
+    if (claim->first && table->exists && work->target->engine == ENGINE_POSTGRES &&
+        table->primary_key == NULL && shape->key_count > 0)
+        log_warning("%s on the target has no primary key; without an index on the key, each batch "
+                    "reads the whole table",
+                    table->sql);
     if (!table->exists) {
         if (!target_need_schema(work->target, table->schema, err))
             return false;
@@ -318,6 +356,7 @@ bool steps_apply(Transaction *transaction, const Task *task, Error *err)
                (step->copy == NULL || books_spoil_copy(books, step, err));
 
     g_autoptr(Plan) plan = plan_new(books->target->engine, books->target->folds_names);
+    plan->large_values = books->target->has_large_values;
     Work work = start_work(transaction, task, plan);
     Binding binding;
     switch (step->action) {

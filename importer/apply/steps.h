@@ -12,6 +12,7 @@ typedef struct {
     GHashTable *stages;  /* the quoted names of the temporary tables made so far */
     GHashTable *changed; /* Entry -> the Batch that last merged into its table */
     char *outside;       /* the work stopped, since this must run outside a transaction first */
+    bool outside_asks;   /* it is for target_ask_ahead */
     int64_t set_aside;
     bool is_retry;
     GPtrArray *verdicts; /* Verdict, to announce after the commit */

@@ -2,6 +2,7 @@
 
 #include "importer/plan/create.h"
 #include "importer/plan/phrases.h"
+#include "importer/plan/views.h"
 #include "importer/targets/exact.h"
 
 #define INTERIM "_redferry_new"
@@ -63,8 +64,9 @@ static void redefine_on_postgres(Plan *plan, const Table *table, const Redefinit
 {
     const char *name = plan_quote(plan, change->column->name);
     if (strcmp(change->type_name, change->column->type_name) != 0)
-        plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s", table->sql, name,
-                 change->type_name, converted(plan, change));
+        plan_around_views(plan, table,
+                          plan_text(plan, "ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %s",
+                                    table->sql, name, change->type_name, converted(plan, change)));
     if (change->column->not_null && !change->not_null)
         plan_add(plan, "ALTER TABLE %s ALTER COLUMN %s DROP NOT NULL", table->sql, name);
 }
@@ -106,7 +108,8 @@ static void rebuild(Plan *plan, Table *from, Table *to, const Shape *shape, cons
     plan_create(plan, to, shape, CREATE_TARGET);
     plan_add(plan, "INSERT INTO %s SELECT %s FROM %s", to->sql, list_end(plan, &values), from->sql);
     plan_copy_grants(plan, from, to);
-    to->grants = g_strdup(from->grants);
+    to->found_in = g_strdup(from->found_in);
+    to->found_as = g_strdup(from->found_as);
     plan_add(plan, "DROP TABLE %s", from->sql);
     table_forget(from);
 }

@@ -1,5 +1,6 @@
 #include "importer/plan/create.h"
 
+#include "common/db/quote.h"
 #include "importer/plan/phrases.h"
 #include "importer/targets/exact.h"
 
@@ -196,32 +197,15 @@ void plan_drop_key(Plan *plan, Table *table)
     g_clear_pointer(&table->own_key, g_free);
 }
 
-/* An item reads grantee=letters/grantor, where the grantee may be quoted, a group, or no one. */
-static void copy_grant(Plan *plan, char *item, const Table *to)
-{
-    static const char *const rights[] = {"rSELECT", "aINSERT", "wUPDATE", "dDELETE", "xREFERENCES"};
-    char *letters = strrchr(item, '=');
-    if (letters == NULL)
-        return;
-    *letters++ = '\0';
-    letters[strcspn(letters, "/")] = '\0';
-    char *name = g_strstrip(g_strdelimit(item, "\"", ' '));
-    const char *grantee = *name == '\0' ? "PUBLIC"
-                          : g_str_has_prefix(name, "group ")
-                              ? plan_text(plan, "GROUP %s", plan_quote(plan, g_strchug(name + 6)))
-                              : plan_quote(plan, name);
-    List list = {.separator = ", "};
-    for (size_t i = 0; i < G_N_ELEMENTS(rights); i++)
-        if (strchr(letters, *rights[i]) != NULL)
-            list_add(&list, "%s", rights[i] + 1);
-    const char *granted = list_end(plan, &list);
-    if (granted != NULL)
-        plan_add(plan, "GRANT %s ON %s TO %s", granted, to->sql, grantee);
-}
-
 void plan_copy_grants(Plan *plan, const Table *from, const Table *to)
 {
-    g_auto(GStrv) items = g_strsplit(from->grants == NULL ? "" : from->grants, "\t", -1);
-    for (char **item = items; *item != NULL; item++)
-        copy_grant(plan, *item, to);
+    if (from->found_as == NULL)
+        return;
+    const char *table = plan_own(plan, g_strdup(to->sql));
+    plan_add(plan,
+             "SELECT privilege_type, identity_type, identity_name FROM svv_relation_privileges"
+             " WHERE namespace_name = %s AND relation_name = %s",
+             plan_own(plan, sql_literal(ENGINE_REDSHIFT, from->found_in)),
+             plan_own(plan, sql_literal(ENGINE_REDSHIFT, from->found_as)))
+        ->grants_on = table;
 }

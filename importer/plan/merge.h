@@ -10,8 +10,8 @@ typedef struct {
 } StageFacts;
 
 /*
- * The temporary table for a step's rows, with one column for each field. It is named after its
- * definition, so steps that are alike can share it.
+ * The temporary table for a step's rows, whose first columns are their fields. It is named after
+ * its definition, so steps that are alike can share it.
  */
 Table *merge_stage(Plan *plan, const Binding *binding, const Step *step);
 /* `again`: the same batch has changed this table before. */

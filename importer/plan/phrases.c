@@ -1,7 +1,10 @@
 #include "importer/plan/phrases.h"
 
 #include "common/base/clock.h"
+#include "common/batch/fit.h"
 #include "common/db/quote.h"
+
+#define HEX_PIECE (REDSHIFT_MAX_STRING / 2)
 
 void list_add(List *list, const char *format, ...)
 {
@@ -40,7 +43,8 @@ static const TableColumn *key_column(const Binding *binding, size_t place)
     return binding->columns[binding->shape->key[place]];
 }
 
-static bool ignores_blanks(const Plan *plan, const TableColumn *column)
+/* Redshift's = ignores trailing blanks and, in some databases, case. */
+static bool compares_loosely(const Plan *plan, const TableColumn *column)
 {
     return plan->engine == ENGINE_REDSHIFT && column->type.kind == TYPE_VARCHAR;
 }
@@ -67,16 +71,18 @@ const char *phrase_key_groups(Plan *plan, const Binding *binding, const char *of
         const TableColumn *column = key_column(binding, i);
         const char *cell = phrase_cell(plan, of, column);
         list_add(&list, "%s", comparable(plan, column, cell));
-        if (ignores_blanks(plan, column))
-            list_add(&list, "OCTET_LENGTH(%s)", cell);
+        if (compares_loosely(plan, column))
+            list_add(&list, "OCTET_LENGTH(%s), MD5(%s)", cell, cell);
     }
     return list_end(plan, &list);
 }
 
 const char *phrase_equal(Plan *plan, const TableColumn *column, const char *a, const char *b)
 {
-    if (ignores_blanks(plan, column))
-        return plan_text(plan, "%s = %s AND OCTET_LENGTH(%s) = OCTET_LENGTH(%s)", a, b, a, b);
+    if (compares_loosely(plan, column))
+        return plan_text(plan,
+                         "%s = %s AND OCTET_LENGTH(%s) = OCTET_LENGTH(%s) AND MD5(%s) = MD5(%s)", a,
+                         b, a, b, a, b);
     return plan_text(plan, "%s = %s", comparable(plan, column, a), comparable(plan, column, b));
 }
 
@@ -92,13 +98,31 @@ const char *phrase_same_key(Plan *plan, const Binding *binding, const char *a, c
     return list_end(plan, &list);
 }
 
+/* TO_HEX gives a string, which cannot be long, so a large value is hashed piece by piece. */
+static const char *digest_of_bytes(Plan *plan, const char *bytes)
+{
+    List pieces = {.separator = " || "};
+    for (int at = 0; at < REDSHIFT_MAX_ROW; at += HEX_PIECE)
+        list_add(&pieces,
+                 "CASE WHEN LEN(%s) > %d THEN MD5(TO_HEX(SUBSTRING(%s, %d, %d))) ELSE '' END",
+                 bytes, at, bytes, at + 1, HEX_PIECE);
+    return plan_text(plan, "MD5(CASE WHEN LEN(%s) > %d THEN %s ELSE TO_HEX(%s) END)", bytes,
+                     HEX_PIECE, list_end(plan, &pieces), bytes);
+}
+
 /* Redshift prints floats with too few digits to tell them apart, but hashes their bytes. */
 static const char *redshift_digest(Plan *plan, const TableColumn *column, const char *cell)
 {
     TypeKind kind = column->type.kind;
-    const char *digest = kind == TYPE_REAL || kind == TYPE_DOUBLE
-                             ? plan_text(plan, "FNV_HASH(%s)::varchar || '.'", cell)
-                             : plan_text(plan, "MD5(%s)", phrase_as_text(plan, column, cell));
+    const char *digest = NULL;
+    if (kind == TYPE_REAL || kind == TYPE_DOUBLE)
+        digest = plan_text(plan, "FNV_HASH(%s)::varchar || '.'", cell);
+    else if (plan->large_values && kind == TYPE_BINARY)
+        digest = digest_of_bytes(plan, cell);
+    else if (plan->large_values && kind == TYPE_JSON)
+        digest = digest_of_bytes(plan, plan_text(plan, "JSON_SERIALIZE_TO_VARBYTE(%s)", cell));
+    else
+        digest = plan_text(plan, "MD5(%s)", phrase_as_text(plan, column, cell));
     return plan_text(plan, "CASE WHEN %s IS NULL THEN '-' ELSE %s END", cell, digest);
 }
 

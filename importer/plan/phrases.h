@@ -19,7 +19,7 @@ const char *phrase_cell(Plan *plan, const char *of, const TableColumn *column);
 /* The columns that take values; unqualified if `of` is NULL. */
 const char *phrase_columns(Plan *plan, const Binding *binding, const char *of);
 const char *phrase_key(Plan *plan, const Binding *binding, const char *of);
-/* The same for GROUP BY and PARTITION BY, where Redshift would ignore trailing blanks. */
+/* The same for GROUP BY and PARTITION BY, keeping apart keys that Redshift takes for equal. */
 const char *phrase_key_groups(Plan *plan, const Binding *binding, const char *of);
 /* Two values of this key column are the same. */
 const char *phrase_equal(Plan *plan, const TableColumn *column, const char *a, const char *b);

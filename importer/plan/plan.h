@@ -15,11 +15,14 @@ typedef struct {
     const char *sql;
     bool outside;  /* Redshift refuses it inside a transaction; it is safe to repeat */
     bool resolves; /* it must update every row that has unchanged cells */
+    /* Then `sql` is a query for privileges and grantees, which are to be granted on this table. */
+    const char *grants_on;
 } Statement;
 
 typedef struct {
     Engine engine;
     bool folds_names;
+    bool large_values;  /* Redshift: compare rows in a slower way that takes values over 64 kB */
     GArray *statements; /* Statement */
     GPtrArray *memory;
 } Plan;

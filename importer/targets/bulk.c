@@ -11,6 +11,8 @@
 #include <zstd.h>
 
 #define POSTGRES_BUFFER ((size_t)128 << 10)
+/* A shorter one might equal a real value. */
+#define SHORTEST_STAND_IN 16
 #define REDSHIFT_BUFFER ((size_t)24 << 20)
 
 struct Bulk {
@@ -128,6 +130,11 @@ static bool flush(Bulk *bulk, Error *err)
     return sent;
 }
 
+static int stand_in_size(const Bulk *bulk, size_t column)
+{
+    return MIN((int)strlen(bulk->marker), bulk->columns[column]->type.size);
+}
+
 static const Cell *adapt_binary(Bulk *bulk, const Cell *cells)
 {
     size_t room = 0;
@@ -142,7 +149,7 @@ static const Cell *adapt_binary(Bulk *bulk, const Cell *cells)
             bulk->adapted[i] = cell_of(at, cells[i].size + 2);
             at = mempcpy(mempcpy(at, "\\x", 2), cells[i].data, cells[i].size);
         } else if (cells[i].size == 0) {
-            bulk->adapted[i] = cell_of(bulk->empty_as, strlen(bulk->empty_as));
+            bulk->adapted[i] = cell_of(bulk->empty_as, 2 * (size_t)stand_in_size(bulk, i));
             bulk->had_empty[i] = true;
         }
     }
@@ -158,6 +165,18 @@ bool bulk_row(Bulk *bulk, const Cell *cells, Error *err)
     return bulk->buffer->len < limit || flush(bulk, err);
 }
 
+static bool restore_empty(Bulk *bulk, size_t column, Error *err)
+{
+    g_autofree char *name = sql_name(bulk->columns[column]->name);
+    if (stand_in_size(bulk, column) >= SHORTEST_STAND_IN)
+        return target_run(bulk->target, err,
+                          "UPDATE %s SET %s = ''::varbyte WHERE %s = '%.*s'::varbyte",
+                          bulk->table->sql, name, name, stand_in_size(bulk, column), bulk->marker);
+    error_set(err, ERROR_DECISION, "column %s is too narrow to be loaded with an empty value",
+              name);
+    return error_hint(err, "Make it at least varbyte(%d).", SHORTEST_STAND_IN);
+}
+
 static bool finish_redshift(Bulk *bulk, Error *err)
 {
     RedshiftCopy copy = {.table = bulk->table,
@@ -168,14 +187,9 @@ static bool finish_redshift(Bulk *bulk, Error *err)
                          .rows = bulk->rows};
     if (bulk->rows > 0 && !redshift_copy(bulk->target, &copy, err))
         return false;
-    for (size_t i = 0; i < bulk->count; i++) {
-        g_autofree char *name = sql_name(bulk->columns[i]->name);
-        if (bulk->had_empty[i] &&
-            !target_run(bulk->target, err,
-                        "UPDATE %s SET %s = ''::varbyte WHERE %s = '%s'::varbyte", bulk->table->sql,
-                        name, name, bulk->marker))
+    for (size_t i = 0; i < bulk->count; i++)
+        if (bulk->had_empty[i] && !restore_empty(bulk, i, err))
             return false;
-    }
     return true;
 }
 

@@ -3,5 +3,5 @@
 
 #include "importer/targets/table.h"
 
-/* Fills in a new Table, if the target has one of that name. */
-bool catalog_describe(Db *db, Table *table, Error *err);
+/* Fills in those of some new Tables, keyed by their `sql`, that the target has. */
+bool catalog_describe(Db *db, GHashTable *tables, Error *err);

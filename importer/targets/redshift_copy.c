@@ -67,7 +67,7 @@ bool redshift_copy(Target *target, const RedshiftCopy *copy, Error *err)
         "%s FORMAT AS CSV NULL AS '%s' ZSTD DATEFORMAT 'auto' TIMEFORMAT 'auto' COMPUPDATE OFF%s",
         copy->is_manifest ? " MANIFEST" : "", copy->null_marker, own ? " STATUPDATE OFF" : "");
     if (!target_execute(target, sql->str, NULL, err)) {
-        if (err->kind == ERROR_FAILED)
+        if (err->kind == ERROR_FAILED && strstr(err->message, "_load_error") != NULL)
             explain_failure(target, url, err);
         return false;
     }

@@ -32,7 +32,8 @@ void table_free(Table *table)
     g_free(table->sql);
     g_free(table->primary_key);
     g_free(table->own_key);
-    g_free(table->grants);
+    g_free(table->found_in);
+    g_free(table->found_as);
     g_free(table);
 }
 

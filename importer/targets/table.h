@@ -27,12 +27,13 @@ typedef struct {
     bool is_view;       /* or anything else that is no table */
     GPtrArray *columns; /* TableColumn */
     GHashTable *by_name;
-    char *primary_key; /* PostgreSQL: the constraint's name, or NULL */
-    char *own_key;     /* PostgreSQL: the key or index that redferry made, or NULL */
-    char *grants;      /* Redshift: its access list, with tabs between; may be NULL */
-    bool linked;       /* PostgreSQL: a foreign key leads from or to it */
-    bool cascades;     /* PostgreSQL: deleting a row changes another table */
-    bool redefined;    /* made or altered in the open transaction */
+    char *primary_key;         /* PostgreSQL: the constraint's name, or NULL */
+    char *own_key;             /* PostgreSQL: the key or index that redferry made, or NULL */
+    char *found_in, *found_as; /* its names when it was described; NULL if it was not there */
+    bool linked;               /* PostgreSQL: a foreign key leads from or to it */
+    bool cascades;             /* PostgreSQL: deleting a row changes another table */
+    bool has_views;            /* PostgreSQL */
+    bool redefined;            /* made or altered in the open transaction */
 } Table;
 
 /* With no columns, and not existing yet. */

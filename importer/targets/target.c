@@ -1,10 +1,15 @@
 #include "importer/targets/target.h"
 
+#include "common/base/clock.h"
 #include "common/base/log.h"
+#include "common/base/stop.h"
 #include "common/db/quote.h"
 #include "importer/targets/catalog.h"
 
 #include <stdio.h>
+
+#define LOCK_CLASS "hashtext('" OWN_SCHEMA "')"
+#define SILENCE_BORNE (20 * SECONDS)
 
 static bool set_up_postgres(Target *target, Error *err)
 {
@@ -44,7 +49,11 @@ Target *target_connect(const Config *config, Store *store, TargetMode mode, Erro
     target->mode = mode;
     target->tables =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free);
+    target->expected =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)table_free);
     target->schemas = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    target->answers =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)PQclear);
     target->db = db_connect(&config->target.database, "target", DB_ORDINARY, err);
     if (target->db == NULL)
         return NULL;
@@ -60,7 +69,9 @@ void target_free(Target *target)
         return;
     db_free(target->db);
     g_hash_table_unref(target->tables);
+    g_hash_table_unref(target->expected);
     g_hash_table_unref(target->schemas);
+    g_hash_table_unref(target->answers);
     g_free(target->default_schema);
     g_free(target);
 }
@@ -88,24 +99,65 @@ bool target_run(Target *target, Error *err, const char *format, ...)
     return target_execute(target, sql, NULL, err);
 }
 
+bool target_ask_ahead(Target *target, const char *sql, Error *err)
+{
+    PGresult *answer = db_query(target->db, sql, err);
+    if (answer == NULL && err->kind != ERROR_FAILED)
+        return false;
+    if (answer == NULL)
+        log_warning("going on without an answer to \"%s\": %s", sql, err->message);
+    g_hash_table_insert(target->answers, g_strdup(sql), answer);
+    return true;
+}
+
+/* The server's own timeout does not cover a client that falls silent during a COPY. */
+static bool watch_holder(Target *target, const char *name, char **seen, int64_t *since, Error *err)
+{
+    g_autoptr(PGresult) holder = db_query_with(
+        target->db,
+        "SELECT a.pid, concat(a.pid, a.query_start) FROM pg_stat_clear_snapshot(), pg_locks l,"
+        " pg_stat_get_activity(l.pid) a WHERE locktype = 'advisory' AND granted AND objsubid = 2"
+        " AND classid = " LOCK_CLASS "::oid AND objid = hashtext($1)::oid AND database = a.datid"
+        " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        " AND a.wait_event_type = 'Client'",
+        &name, 1, err);
+    if (holder == NULL)
+        return false;
+    const char *now = PQntuples(holder) == 0 ? NULL : PQgetvalue(holder, 0, 1);
+    if (now == NULL || g_strcmp0(now, *seen) != 0)
+        *since = g_get_monotonic_time();
+    g_free(*seen);
+    *seen = g_strdup(now);
+    if (g_get_monotonic_time() - *since < SILENCE_BORNE)
+        return true;
+    log_warning("ending the connection of another importer, which has fallen silent");
+    return target_run(target, err, "SELECT pg_terminate_backend(%d)", (int)db_int(holder, 0, 0));
+}
+
 bool target_exclude_others(Target *target, const char *name, Error *err)
 {
-    g_autofree char *literal = sql_literal(target->engine, name);
-    return target->engine == ENGINE_REDSHIFT ||
-           target_run(target, err,
-                      "SELECT pg_advisory_xact_lock(hashtext('" OWN_SCHEMA "'), hashtext(%s))",
-                      literal);
+    g_autofree char *seen = NULL;
+    int64_t since = 0;
+    while (target->engine == ENGINE_POSTGRES && target->mode == TARGET_WRITE) {
+        g_autoptr(PGresult) taken = db_query_with(
+            target->db, "SELECT pg_try_advisory_xact_lock(" LOCK_CLASS ", hashtext($1))", &name, 1,
+            err);
+        if (taken == NULL || db_bool(taken, 0, 0))
+            return taken != NULL;
+        if (!watch_holder(target, name, &seen, &since, err) || !stop_sleep(100 * MILLISECONDS, err))
+            return false;
+    }
+    return true;
 }
 
 bool target_commit(Target *target, Error *err)
 {
+    g_hash_table_remove_all(target->answers);
     GHashTableIter tables;
     Table *table = NULL;
     g_hash_table_iter_init(&tables, target->tables);
     while (g_hash_table_iter_next(&tables, NULL, (void **)&table))
-        if (table->exists)
-            table->redefined = false;
-        else if (target->mode == TARGET_WRITE)
+        if (target->mode == TARGET_WRITE && (table->redefined || !table->exists))
             g_hash_table_iter_remove(&tables);
     return target_run(target, err, "COMMIT");
 }
@@ -129,16 +181,30 @@ char *target_fold(const Target *target, const char *name)
     return target->folds_names ? g_ascii_strdown(name, -1) : g_strdup(name);
 }
 
+void target_expect(Target *target, const char *schema, const char *name)
+{
+    Table *table = table_new(schema, name);
+    if (g_hash_table_contains(target->tables, table->sql))
+        table_free(table);
+    else
+        g_hash_table_replace(target->expected, table->sql, table);
+}
+
+static gboolean adopt_table(void *sql, void *table, void *tables)
+{
+    g_hash_table_insert(tables, sql, table);
+    return true;
+}
+
 Table *target_table(Target *target, const char *schema, const char *name, Error *err)
 {
-    g_autoptr(Table) table = table_new(schema, name);
-    Table *known = g_hash_table_lookup(target->tables, table->sql);
-    if (known != NULL)
-        return known;
-    if (!catalog_describe(target->db, table, err))
-        return NULL;
-    g_hash_table_insert(target->tables, table->sql, table);
-    return g_steal_pointer(&table);
+    g_autofree char *sql = sql_table(schema, name);
+    if (!g_hash_table_contains(target->tables, sql)) {
+        target_expect(target, schema, name);
+        if (catalog_describe(target->db, target->expected, err))
+            g_hash_table_foreach_steal(target->expected, adopt_table, target->tables);
+    }
+    return g_hash_table_lookup(target->tables, sql);
 }
 
 void target_forget_tables(Target *target)
