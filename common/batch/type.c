@@ -170,6 +170,14 @@ Type type_named(const char *text)
     return type;
 }
 
+Type type_element(const Type *type)
+{
+    Type element = *type;
+    element.array = false;
+    element.kind = type->name->kind;
+    return element;
+}
+
 bool type_equal(const Type *a, const Type *b)
 {
     return a->name == b->name && a->size == b->size && a->scale == b->scale &&

@@ -47,6 +47,8 @@ typedef struct {
 bool type_parse(const char *text, Type *type);
 /* For a name that the code itself spells. */
 Type type_named(const char *text);
+/* What an array holds; any other type is its own. */
+Type type_element(const Type *type);
 bool type_equal(const Type *a, const Type *b);
 /* Whether every value of `from` is also a value of `to`, with the same text. */
 bool type_widens(const Type *from, const Type *to);

@@ -39,6 +39,7 @@ static bool passes_on_redshift(const char *message, const char *detail)
            (strstr(message, "S3ServiceException") != NULL && strstr(message, "Status 5") != NULL) ||
            g_str_has_prefix(message, "1023") || g_str_has_prefix(message, "1018") ||
            strstr(detail, "Serializable isolation violation") != NULL ||
+           strstr(message, "could not open relation with OID") != NULL ||
            strstr(message, "conflict with concurrent transaction") != NULL;
 }
 

@@ -160,6 +160,11 @@ bool applier_describe_failure(const Task *task, Error *err)
     if (error_has_code(err, DAMAGE_CODE))
         error_hint(err, "Put the object back as it was, or run `redferry-import recover --yes` to "
                         "have the table copied again.");
+    else if (error_has_code(err, "2BP01") ||
+             (error_has_code(err, "0A000") && strstr(err->message, "view") != NULL))
+        error_hint(err,
+                   "A view stands in the way of a column's new type. Drop the view, run again, and "
+                   "then make the view anew; on Redshift, best WITH NO SCHEMA BINDING.");
     else if (*err->hint == '\0' && is_table_error(err))
         error_hint(err, "Mend the table on the target and run again. To let the other tables "
                         "flow meanwhile, set target.on_table_error = \"park\".");

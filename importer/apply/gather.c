@@ -35,6 +35,7 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
         g_strdup_printf("INSERT INTO " COPY_FILES_TABLE " VALUES ('%s', %s) ON CONFLICT DO NOTHING",
                         part->binding->table->name, key);
     RowLoad load = {.step = part->task->step,
+                    .batch = part->task->batch->number,
                     .table = part->binding->table,
                     .fields = part->binding->columns,
                     .only = part->file};
@@ -48,6 +49,11 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
         return false;
     }
     g_autofree char *label = shape_label(part->task->step->shape);
+    report_count(COUNT_SET_ASIDE, load.set_aside);
+    if (load.set_aside > 0)
+        log_warning("set aside %" G_GINT64_FORMAT " values of %s, in " OWN_SCHEMA
+                    "." UNFIT_TABLE_NAME,
+                    load.set_aside, label);
     report_copy_rows(label, is_new * part->file->rows);
     return true;
 }

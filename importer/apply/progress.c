@@ -82,7 +82,7 @@ void progress_commit(const GPtrArray *batches, const GArray *tasks, const Transa
     for (guint i = 0; i < transaction->verdicts->len; i++)
         verdict_announce(transaction->verdicts->pdata[i]);
     if (transaction->set_aside > 0)
-        log_warning("set aside %" PRId64 " values that Redshift cannot hold, in " OWN_SCHEMA
+        log_warning("set aside %" PRId64 " values that the target cannot hold, in " OWN_SCHEMA
                     "." UNFIT_TABLE_NAME,
                     transaction->set_aside);
     if (first == last)

@@ -12,6 +12,7 @@ typedef struct {
     bool *checked; /* for each column */
     Bulk *bulk;    /* NULL while only looking */
     Bulk *keeper;  /* of values that are set aside */
+    bool keeps;    /* this is the reading that writes them */
     bool dirty;    /* looking found a row that Redshift's COPY must not be given */
 } Pass;
 
@@ -29,7 +30,7 @@ static bool set_aside(Pass *pass, Cell *row, size_t column, Fit fit, bool remova
     pass->dirty = true;
     if (!unfit_is_allowed(pass->target, pass->load, row, column, fit, err))
         return false;
-    if (pass->bulk != NULL && !removal) {
+    if (pass->keeps && !removal) {
         if (!unfit_keep(pass->target, pass->load, row, column, fit, &pass->keeper, err))
             return false;
         pass->load->set_aside++;
@@ -120,20 +121,49 @@ static bool open_bulk(Pass *pass, Error *err)
     return pass->bulk != NULL;
 }
 
+static bool is_wanted(const RowLoad *load, const StagedFile *file)
+{
+    return load->only == NULL || load->only == file;
+}
+
+/* Text with a NUL, the one value that PostgreSQL cannot hold, comes in an unfit file. */
+static bool keep_unfit_on_postgres(Pass *pass, Error *err)
+{
+    RowLoad *load = pass->load;
+    const GPtrArray *files = load->step->files;
+    Prefetch *prefetch = g_steal_pointer(&load->prefetch);
+    bool kept = pass->keeps = true;
+    for (guint i = 0; kept && i < files->len; i++) {
+        const StagedFile *file = files->pdata[i];
+        kept = !file->unfit || !is_wanted(load, file) || read_file(pass, file, true, err);
+    }
+    load->prefetch = prefetch;
+    load->facts = (StageFacts){0};
+    pass->keeps = false;
+    return kept && (pass->keeper == NULL || bulk_finish(pass->keeper, err));
+}
+
 static bool load_into_postgres(Pass *pass, bool by_row, Error *err)
 {
     const RowLoad *load = pass->load;
     const GPtrArray *files = load->step->files;
     for (size_t i = 0; i < pass->shape->column_count; i++)
         by_row |= load->fields[i]->type.kind == TYPE_BINARY;
-    /* UNLOAD leaves a lone \. unquoted, where PostgreSQL would stop reading. */
-    for (guint i = 0; i < files->len && step_field_count(load->step) == 1; i++)
-        by_row |= ((const StagedFile *)files->pdata[i])->etag != NULL;
-    if (!open_bulk(pass, err))
+    bool has_unfit = false;
+    for (guint i = 0; i < files->len; i++) {
+        const StagedFile *file = files->pdata[i];
+        has_unfit |= file->unfit && is_wanted(load, file);
+        /* UNLOAD leaves a lone \. unquoted, where PostgreSQL would stop reading. */
+        by_row |= file->etag != NULL && step_field_count(load->step) == 1;
+    }
+    for (size_t i = 0; i < pass->shape->column_count; i++)
+        pass->checked[i] |= has_unfit;
+    bool sets_aside = pass->target->config->target.unfit == UNFIT_SET_ASIDE;
+    if ((has_unfit && sets_aside && !keep_unfit_on_postgres(pass, err)) || !open_bulk(pass, err))
         return false;
     for (guint i = 0; i < files->len; i++)
-        if ((load->only == NULL || load->only == files->pdata[i]) &&
-            !read_file(pass, files->pdata[i], by_row, err))
+        if (is_wanted(load, files->pdata[i]) &&
+            !read_file(pass, files->pdata[i], by_row || has_unfit, err))
             return false;
     return bulk_finish(pass->bulk, err);
 }
@@ -154,6 +184,7 @@ static bool unloaded_may_be_dirty(const Pass *pass)
 static bool restage(Pass *pass, bool all, Error *err)
 {
     const GPtrArray *files = pass->load->step->files;
+    pass->keeps = true;
     for (guint i = 0; i < files->len; i++) {
         const StagedFile *file = files->pdata[i];
         if (!all && !file->unfit)

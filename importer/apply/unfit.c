@@ -32,7 +32,8 @@ bool unfit_is_allowed(const Target *target, const RowLoad *load, const Cell *row
                       Fit fit, Error *err)
 {
     const Shape *shape = load->step->shape;
-    bool possible = target->engine == ENGINE_REDSHIFT && !shape_is_key(shape, column);
+    bool possible =
+        (target->engine == ENGINE_REDSHIFT || fit == UNFIT_NUL) && !shape_is_key(shape, column);
     if (possible && target->config->target.unfit == UNFIT_SET_ASIDE)
         return true;
     g_autofree char *key = row_key(shape, row, SHOWN_KEY_BYTES);
@@ -66,6 +67,19 @@ static Cell text_cell(const char *text)
     return cell_of(text, strlen(text));
 }
 
+/* Neither engine can store one. */
+static GString *spell_nul(Cell value)
+{
+    GString *text = g_string_sized_new(value.size);
+    for (size_t at = 0; at < value.size; at++) {
+        size_t run = strnlen(value.data + at, value.size - at);
+        g_string_append_len(text, value.data + at, (gssize)run);
+        at += run;
+        g_string_append(text, at < value.size ? "\\u0000" : "");
+    }
+    return text;
+}
+
 bool unfit_keep(Target *target, const RowLoad *load, const Cell *row, size_t column, Fit fit,
                 Bulk **keeper, Error *err)
 {
@@ -76,7 +90,8 @@ bool unfit_keep(Target *target, const RowLoad *load, const Cell *row, size_t col
     g_autofree char *key = row_key(shape, row, REDSHIFT_MAX_STRING);
     g_autofree char *batch = g_strdup_printf("%" PRId64, load->batch);
     g_autofree char *id = random_hex(12);
-    Cell value = row[column];
+    g_autoptr(GString) spelt = spell_nul(row[column]);
+    Cell value = cell_of(spelt->str, spelt->len);
     for (size_t at = 0, chunk = 1; at < value.size; chunk++) {
         size_t size = whole_characters(value.data + at, value.size - at, CHUNK_BYTES);
         g_autofree char *place = g_strdup_printf("%zu", chunk);

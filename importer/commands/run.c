@@ -2,8 +2,9 @@
 #include "importer/commands/commands.h"
 
 #include "common/base/clock.h"
+#include "common/base/log.h"
 #include "common/base/stop.h"
-#include "common/report/report.h"
+#include "common/report/status.h"
 #include "importer/receive/backlog.h"
 #include "importer/receive/doorbell.h"
 #include "importer/receive/receiver.h"
@@ -11,8 +12,8 @@
 
 static gboolean once;
 static char *wait_text;
-static int64_t patience = -1; /* --wait */
-static int64_t deadline;
+static int64_t patience = -1;   /* --wait */
+static int64_t began, deadline; /* by the calendar, and monotonic */
 
 static bool follow(Receiver *receiver, Doorbell *doorbell, Error *err)
 {
@@ -49,6 +50,20 @@ static bool follow_the_clock(const Invocation *call, Receiver *receiver, Doorbel
     }
 }
 
+/* An export that finds no change publishes no batch, but says that it has ended well. */
+static bool find_quiet_export(Store *store, int64_t applied, bool *found, Error *err)
+{
+    g_autofree char *key = status_key(SIDE_EXPORT, NULL);
+    g_autoptr(Status) export = NULL;
+    if (!status_fetch(store, key, &export, err))
+        return err->kind == ERROR_DECISION || err->kind == ERROR_FAILED;
+    *found = export != NULL && export->state == RUN_STOPPED && export->written > began &&
+             export->caught_up >= export->started && export->batch <= applied;
+    if (*found)
+        log_info("the export has ended, and found no change");
+    return true;
+}
+
 /* With --wait, a copy that has begun to arrive is waited for as long as it keeps coming. */
 static bool run_once(const Invocation *call, Receiver *receiver, Doorbell *doorbell, Error *err)
 {
@@ -58,6 +73,11 @@ static bool run_once(const Invocation *call, Receiver *receiver, Doorbell *doorb
             return false;
         bool arrived = report_batches_done() > 0;
         if (patience < 0 || (arrived && !receiver_is_copying(receiver)))
+            return true;
+        bool quiet = false;
+        if (!arrived && !find_quiet_export(call->store, receiver_position(receiver), &quiet, err))
+            return false;
+        if (quiet)
             return true;
         if (worked)
             deadline = g_get_monotonic_time() + patience;
@@ -96,6 +116,7 @@ static bool run(const Invocation *call, Error *err)
     }
     if (!cli_duration("--wait", wait_text, &patience, err))
         return false;
+    began = g_get_real_time();
     deadline = g_get_monotonic_time() + patience;
     return cli_run_sessions(call, once, run_session, err);
 }

@@ -241,6 +241,18 @@ static bool refuse_side(const TableColumn *column, Error *err)
     return error_hint(err, "Run `redferry-import recover --yes` to copy the table again.");
 }
 
+/* Whether a cast keeps every value, when the table is no longer what the copy was begun for. */
+static bool side_can_become(Plan *plan, const Column *column, const TableColumn *side,
+                            const TableColumn *final)
+{
+    if (final->type.kind == TYPE_TEXT || exact_holds(&final->type, &side->type))
+        return true;
+    bool casts = side->type.kind == final->type.kind ||
+                 (side->type.kind == TYPE_TEXT && final->type.kind != TYPE_BINARY);
+    return casts && strcmp(final->type_name, wanted_type(plan, column)) == 0 &&
+           !column->has_override && plan->engine == ENGINE_POSTGRES;
+}
+
 bool plan_define_side(Plan *plan, Table *side, const Table *table, const Shape *shape,
                       Precedent before, Error *err)
 {
@@ -260,7 +272,7 @@ bool plan_define_side(Plan *plan, Table *side, const Table *table, const Shape *
         if (!side->exists) {
             create_column(plan, side, shape, i, change.type_name);
         } else if (change.column != NULL && !type_equal(&change.column->type, &final.type)) {
-            if (final.type.kind != TYPE_TEXT && !exact_holds(&final.type, &change.column->type))
+            if (!side_can_become(plan, column, change.column, &final))
                 return refuse_side(change.column, err);
             change.not_null = change.column->not_null;
             g_array_append_val(changes, change);

@@ -49,6 +49,19 @@ bool exact_holds(const Type *wide, const Type *narrow)
     return type_widens(&alike, wide);
 }
 
+/* For arrays and PostgreSQL's rarer types. */
+static bool other_is_possible(const Type *from, const Type *to)
+{
+    if (from->array != to->array)
+        return false;
+    if (to->name == from->name)
+        return to->size == TYPE_NO_SIZE ||
+               (from->size != TYPE_NO_SIZE && to->size >= from->size && to->scale >= from->scale);
+    Type wide = type_element(to);
+    Type narrow = type_element(from);
+    return to->array && (wide.kind == TYPE_TEXT || exact_holds(&wide, &narrow));
+}
+
 bool exact_is_possible(const Column *column, const TableColumn *into)
 {
     const Type *from = &column->type;
@@ -57,17 +70,21 @@ bool exact_is_possible(const Column *column, const TableColumn *into)
         return true;
     if (from->kind == TYPE_BINARY || to->kind == TYPE_BINARY)
         return from->kind == to->kind;
-    if (column->has_override && column->override.name == to->name)
-        return true;
+    if (column->has_override)
+        from = &column->override;
+    bool is_float = from->kind == TYPE_REAL || from->kind == TYPE_DOUBLE;
     switch (to->kind) {
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+        return is_integer(from) || from->kind == TYPE_NUMERIC;
+    case TYPE_NUMERIC:
+        return is_integer(from) || is_float || from->kind == TYPE_NUMERIC ||
+               from->kind == TYPE_MONEY;
     case TYPE_REAL:
         return from->kind == TYPE_REAL || from->kind == TYPE_SMALLINT;
     case TYPE_DOUBLE:
-        return from->kind == TYPE_DOUBLE || from->kind == TYPE_REAL ||
-               from->kind == TYPE_SMALLINT || from->kind == TYPE_INTEGER;
-    case TYPE_MONEY:
-    case TYPE_DATE:
-        return from->kind == to->kind;
+        return is_float || from->kind == TYPE_SMALLINT || from->kind == TYPE_INTEGER;
     case TYPE_TIME:
         return from->kind == TYPE_TIME && time_precision(to) >= time_precision(from);
     case TYPE_TIMESTAMP:
@@ -75,13 +92,9 @@ bool exact_is_possible(const Column *column, const TableColumn *into)
         return from->kind == TYPE_DATE ||
                (is_moment(from) && time_precision(to) >= time_precision(from));
     case TYPE_OTHER:
-        return is_string(from) || to->name == from->name
-                   ? to->size == TYPE_NO_SIZE ||
-                         (to->size >= from->size && to->scale >= from->scale &&
-                          from->size != TYPE_NO_SIZE)
-                   : to->array && to->size == TYPE_NO_SIZE && to->name != type_named("real").name;
+        return other_is_possible(from, to);
     default:
-        return true;
+        return from->kind == to->kind;
     }
 }
 
@@ -101,6 +114,8 @@ Fit exact_fit(Engine engine, const TableColumn *into, Cell value)
     const Type *type = &into->type;
     if (value.state != CELL_VALUE)
         return FIT;
+    if (is_string(type) && memchr(value.data, 0, value.size) != NULL)
+        return UNFIT_NUL;
     if (type->kind == TYPE_CHAR && value.size > 0 && value.data[value.size - 1] == ' ')
         return UNFIT_PADDED;
     return engine == ENGINE_REDSHIFT ? fit_value(type, value) : fit_on_postgres(type, value);

@@ -104,3 +104,11 @@ def test_messages_of_others_are_left_and_harm_nothing(make_pipeline):
     pipeline.import_()
     pipeline.assert_equal()
     assert pipeline.queue.count() == len(strangers)
+
+
+def test_waiting_ends_with_an_export_that_finds_no_change(pg_pipeline):
+    prepare(pg_pipeline).import_()
+    pg_pipeline.import_("--wait", "200ms", status=1)
+    importer = pg_pipeline.start("import", "run", "--once", "--wait", "1h")
+    importer.wait_until(lambda: pg_pipeline.export() and not importer.running())
+    importer.wait()

@@ -22,7 +22,7 @@ def test_a_column_widens_under_views(pg_pipeline, role):
         CREATE VIEW outer_view AS SELECT i.id, s.v FROM items i JOIN "It's" s USING (id);
         COMMENT ON VIEW "It's" IS 'kept'; COMMENT ON COLUMN outer_view.v IS 'also';
         GRANT SELECT ON "It's" TO {role} WITH GRANT OPTION; GRANT SELECT (v) ON outer_view TO PUBLIC;
-        ALTER VIEW outer_view OWNER TO {role};
+        ALTER VIEW outer_view OWNER TO {role}; GRANT SELECT ON items TO {role};
         ALTER DEFAULT PRIVILEGES GRANT DELETE ON TABLES TO PUBLIC""")
     views = """
         SELECT relname, attname, reloptions, relowner, obj_description(c.oid), attacl,
