@@ -10,5 +10,6 @@ typedef struct {
     bool old_is_whole;    /* otherwise only its identity's cells mean anything */
     const Cell *row;      /* NULL for a delete; in an update, cells may be CELL_UNCHANGED */
     uint64_t transaction; /* differs between transactions */
-    int64_t time;         /* of the commit */
+    uint32_t xid;
+    int64_t time; /* of the commit */
 } Change;

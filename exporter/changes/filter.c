@@ -1,13 +1,17 @@
 #include "exporter/changes/filter.h"
 
+#include "common/base/clock.h"
+#include "common/base/stop.h"
 #include "common/db/quote.h"
 #include "exporter/changes/condition.h"
 #include "exporter/changes/row_table.h"
+#include "exporter/follow/position.h"
 
 #include <string.h>
 
 /* Every filtered table has a buffer of its own. */
 #define BUFFER_BYTES ((size_t)512 << 10)
+#define VISIBILITY_RETRY (5 * MILLISECONDS)
 #define UNKNOWN SIZE_MAX
 
 typedef struct {
@@ -28,6 +32,7 @@ struct Filter {
     GArray *waiting;
     GString *packed; /* the waiting changes' cells */
     Cell *old, *row;
+    Snapshot snapshot; /* no look-up sees less than this */
 };
 
 Filter *filter_new(Db *db, const TablePlan *plan, FilterOutput *output, void *context)
@@ -68,6 +73,7 @@ void filter_free(Filter *filter)
     condition_free(filter->condition);
     g_array_unref(filter->waiting);
     g_string_free(filter->packed, true);
+    snapshot_clear(&filter->snapshot);
     g_free(filter->columns);
     g_free(filter->in_key);
     g_free(filter->exported);
@@ -113,17 +119,33 @@ static bool lacks(const Filter *filter, const bool *wanted, size_t column)
     return wanted[column] && filter->row[column].state == CELL_UNCHANGED;
 }
 
+/* A commit is in the log before others can see it, for as long as a synchronous standby takes. */
+static bool await_visible(Filter *filter, uint32_t xid, Error *err)
+{
+    for (bool first = true; !snapshot_sees(&filter->snapshot, xid); first = false) {
+        if (!first && !stop_sleep(VISIBILITY_RETRY, err))
+            return false;
+        g_autoptr(PGresult) now = db_query(filter->db, "SELECT txid_current_snapshot()", err);
+        if (now == NULL)
+            return false;
+        snapshot_parse(&filter->snapshot, db_text(now, 0, 0));
+    }
+    return true;
+}
+
 /*
  * Fills the wanted cells that the log left out from the table itself; they borrow from `found`.
  * If the row has changed or gone since, the change that did so is still to come, and mends it.
  */
-static bool look_up(Filter *filter, const bool *wanted, PGresult **found, Error *err)
+static bool look_up(Filter *filter, uint32_t xid, const bool *wanted, PGresult **found, Error *err)
 {
     size_t first = 0;
     while (first < filter->width && !lacks(filter, wanted, first))
         first++;
     if (first == filter->width || filter->plan->shape->key_count == 0)
         return true;
+    if (!await_visible(filter, xid, err))
+        return false;
 
     const SourceTable *table = filter->plan->table;
     g_autoptr(GString) sql = g_string_new(NULL);
@@ -166,7 +188,7 @@ static bool add_row(Filter *filter, const Change *change, Waiting *waiting, Erro
             change->row[i].state == CELL_UNCHANGED && in_old ? change->old[i] : change->row[i];
     }
     g_autoptr(PGresult) found = NULL;
-    if (!look_up(filter, filter->read, &found, err))
+    if (!look_up(filter, change->xid, filter->read, &found, err))
         return false;
     waiting->row_place = condition_add(filter->condition, filter->row);
     if (change->operation == OPERATION_UPDATE && change->old == NULL && filter->key_decides)
@@ -208,7 +230,7 @@ static bool pass_on(Filter *filter, const Waiting *waiting, const bool *matches,
         change.operation = OPERATION_DELETE;
         change.old = change.old != NULL ? change.old : filter->row;
     } else if (!was_in) {
-        if (!look_up(filter, filter->exported, &found, err))
+        if (!look_up(filter, change.xid, filter->exported, &found, err))
             return false;
         if (filter->plan->shape->key_count == 0)
             change.operation = OPERATION_INSERT;

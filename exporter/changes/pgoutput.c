@@ -15,6 +15,7 @@ typedef struct {
     const Relation *latest;
     GPtrArray *truncated;
     uint64_t transaction;
+    uint32_t xid;
     int64_t time;
     Cell old[SHAPE_MAX_COLUMNS], row[SHAPE_MAX_COLUMNS];
 } Pgoutput;
@@ -98,7 +99,7 @@ static void read_begin(Pgoutput *self, Cursor *cursor, Event *event)
     event->kind = EVENT_BEGIN;
     event->lsn = self->transaction = take_number(cursor, 8);
     event->time = self->time = take_time(cursor);
-    event->xid = (uint32_t)take_number(cursor, 4);
+    event->xid = self->xid = (uint32_t)take_number(cursor, 4);
 }
 
 static void read_commit(Cursor *cursor, Event *event)
@@ -148,6 +149,7 @@ static void read_change(Pgoutput *self, Cursor *cursor, Operation operation, Eve
     Change *change = &event->change;
     change->operation = operation;
     change->transaction = self->transaction;
+    change->xid = self->xid;
     change->time = self->time;
 
     uint64_t tag = take_number(cursor, 1);

@@ -41,6 +41,7 @@ typedef struct {
     size_t columns_kept;
     GString *signature, *spare;
     uint64_t transaction;
+    uint32_t xid;
     int64_t time;
     const Relation *truncated;
     Fields new, old;
@@ -282,8 +283,10 @@ static void read_change(Wal2json *self, const Header *header, Operation operatio
     size_t count = layout->relation->column_count;
     event->kind = EVENT_CHANGE;
     event->relation = layout->relation;
-    event->change =
-        (Change){.operation = operation, .transaction = self->transaction, .time = self->time};
+    event->change = (Change){.operation = operation,
+                             .transaction = self->transaction,
+                             .xid = self->xid,
+                             .time = self->time};
     if (operation != OPERATION_DELETE)
         event->change.row =
             spread(&self->new, layout->places, self->row_cells, count, CELL_UNCHANGED);
@@ -300,7 +303,7 @@ static bool read_action(Wal2json *self, JsonScanner *scanner, const Header *head
         event->kind = EVENT_BEGIN;
         event->lsn = self->transaction = to_lsn(scanner, header->lsn);
         event->time = self->time = to_time(scanner, header->timestamp);
-        event->xid = to_id(scanner, header->xid);
+        event->xid = self->xid = to_id(scanner, header->xid);
     } else if (is(header->action, "C")) {
         event->kind = EVENT_COMMIT;
         event->lsn = to_lsn(scanner, header->next_lsn);

@@ -8,6 +8,7 @@
 #include "exporter/modes/digests.h"
 #include "exporter/modes/fingerprint.h"
 #include "exporter/tables/stage.h"
+#include "exporter/verify/warehouse.h"
 
 #include <string.h>
 
@@ -218,7 +219,9 @@ static bool repair(Job *job, Export *export, Source *reader, Error *err)
     step_set_scope(replace, scope);
     g_ptr_array_add(job->steps, gather);
     g_ptr_array_add(job->steps, replace);
+    g_autofree char *narrowed = warehouse_narrow(reader, job->plan, scope);
     Selection selection = plan_selection(job->plan);
+    selection.condition = narrowed;
     return stage_selection(reader, job->plan, &selection, export->store,
                            publisher_staging(export->publisher), gather, err);
 }

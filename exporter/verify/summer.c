@@ -188,6 +188,16 @@ void summer_add(Summer *summer, const Cell *cells)
     }
 }
 
+void summer_add_buckets(Summer *summer, const Bucket *buckets)
+{
+    for (size_t variant = 0; variant < ENGINE_COUNT * summer->spelling_count; variant++) {
+        for (size_t i = 0; i < summer->bucket_count; i++) {
+            summer->variants[variant].buckets[i].rows += buckets[i].rows;
+            summer->variants[variant].buckets[i].sum += buckets[i].sum;
+        }
+    }
+}
+
 void summer_finish(const Summer *summer, Check *check)
 {
     for (size_t engine = 0; engine < ENGINE_COUNT; engine++) {

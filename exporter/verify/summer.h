@@ -15,6 +15,8 @@ void summer_free(Summer *summer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summer, summer_free)
 
 void summer_add(Summer *summer, const Cell *cells);
+/* Adds the sums of rows that every target stores as they are. */
+void summer_add_buckets(Summer *summer, const Bucket *buckets);
 /* Sets the check's sums. */
 void summer_finish(const Summer *summer, Check *check);
 /* The bucket that a target of this engine puts the row in. A keyed row needs only its key. */

@@ -4,7 +4,7 @@
 #include "common/base/thread.h"
 #include "common/batch/request.h"
 #include "exporter/tables/mask.h"
-#include "exporter/verify/summer.h"
+#include "exporter/verify/warehouse.h"
 
 #include <string.h>
 
@@ -204,7 +204,11 @@ Step *verifier_sum(Source *reader, const TablePlan *plan, const Step *mark, Erro
     g_autoptr(Masker) masker = masker_new(plan);
     g_autoptr(Summer) summer = summer_new(plan->shape, mark->check->bucket_count);
     SumSink sink = {{.row = sum_row}, masker, summer};
+    g_autofree char *rest = NULL;
+    if (!warehouse_sum(reader, plan, summer, mark->check->bucket_count, &rest, err))
+        return NULL;
     Selection selection = plan_selection(plan);
+    selection.condition = rest;
     if (!reader->ops->read(reader, &selection, &sink.sink, err))
         return NULL;
     Step *step = verifier_same_mark(mark);

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from support import pgbench, scenario
 
 VALUES = Path(__file__).parent / "scenarios" / "values.sql"
@@ -158,6 +160,19 @@ def test_three_bad_rows_cost_under_a_tenth_of_any_kind_of_table(pipeline):
     assert target.value("SELECT COUNT(*) FROM public.history") == ROWS + 3
 
 
+def test_a_table_of_the_users_making_may_have_wider_types(pipeline):
+    pipeline.source.sql("CREATE TABLE t (id int PRIMARY KEY, a numeric(6,1), b date, c real,"
+                        " d boolean, e timestamptz, f bytea);"
+                        r"INSERT INTO t VALUES (10, 1.5, '2024-01-10', 0.1, true, now(), '\xff')")
+    pipeline.target.sql("CREATE TABLE public.t (id numeric(20,2), a numeric(12,4), b timestamp,"
+                        " c float8, d varchar(9), e varchar(40), f varchar(9), extra int)")
+    pipeline.sync()
+    assert verify(pipeline) == {"public.t": True}
+    pipeline.target.sql("INSERT INTO public.t (id) VALUES (20)")
+    assert verify(pipeline, "--repair", status=3) == {"public.t": False}
+    assert verdicts(pipeline) == {"public.t": True}
+
+
 def test_a_table_that_cannot_be_measured_does_not_stop_the_others(pipeline):
     pipeline.source.sql("CREATE TABLE a (id int PRIMARY KEY, v int);"
                         "CREATE TABLE b (id int PRIMARY KEY)")
@@ -176,14 +191,17 @@ def test_a_redshift_source_is_verified(make_pipeline, make_redshift, target):
     source.sql("""INSERT INTO public.t VALUES (1, 0.1, 'a', JSON_PARSE('{"bb":1,"c":[2.50]}'),
                   FROM_HEX('00ff'), '2024-01-01 00:00:00.5+00', 1.5, true)""")
     source.sql("INSERT INTO public.t (id) VALUES (2)")
-    source.sql("CREATE TABLE public.plain (id int PRIMARY KEY, v varchar(10), at timestamp)")
-    source.sql("INSERT INTO public.plain VALUES (1, 'a ', '2024-01-01'), (2, NULL, NULL)")
+    source.sql("CREATE TABLE public.plain (id int PRIMARY KEY, v varchar(10), at timestamp,"
+               " f float8, r real, c char(3), n numeric(8,3), yes boolean, d date)")
+    source.sql("INSERT INTO public.plain VALUES (1, 'a ', '2024-01-01', 0.1, 0.1, 'x', 1.5, true,"
+               " '2024-01-10'), (2, NULL, NULL, 'NaN', NULL, NULL, NULL, NULL, '0050-01-01')")
     pipeline = make_pipeline(source=source, target=target, store="s3")
-    pipeline.sync()
-    target.sql("UPDATE public.plain SET v = 'a' WHERE id = 1")
+    pipeline.set(target={"unfit": "set_aside"}).sync()
+    target.sql("UPDATE public.plain SET v = 'a'")
     assert verify(pipeline, "--repair", status=3) == {"public.t": True, "public.plain": False}
     assert verdicts(pipeline) == {"public.plain": True}
-    pipeline.assert_equal("public.plain")
+    assert target.rows("SELECT v FROM public.plain ORDER BY id") == [("a ",), (None,)]
+    assert any("GROUP BY bucket" in statement for statement in source.statements())
 
 
 def test_live_writes_raise_no_alarm_and_survive_a_repair(pg_pipeline):
@@ -203,3 +221,26 @@ def test_live_writes_raise_no_alarm_and_survive_a_repair(pg_pipeline):
             " + (SELECT count(*) FROM pgbench_history WHERE tid = 0)") == 0, "the repair")
         pgbench.watch(pipeline, 3)
     pipeline.wait_equal()
+
+
+@pytest.mark.parametrize("repeats", [1, 100], ids=["inline", "toasted"])
+def test_rows_may_move_between_buckets_during_a_repair(pg_pipeline, repeats):
+    """Copies land together, so a lock on one table keeps the other's repair open."""
+    pipeline, source = pg_pipeline, pg_pipeline.source
+    source.sql("CREATE TABLE t (id int PRIMARY KEY, n int, body text);"
+               "ALTER TABLE t ALTER body SET STORAGE EXTERNAL;"
+               f"INSERT INTO t SELECT n, n, repeat(md5(n::text), {repeats})"
+               " FROM generate_series(1, 400) n; CREATE TABLE gate (id int PRIMARY KEY)")
+    pipeline.sync()
+    pipeline.target.sql("UPDATE t SET n = 0 WHERE n <= 100; INSERT INTO gate VALUES (1)")
+    assert unequal(verify(pipeline, "--repair", status=3)) == {"t", "gate"}
+    gate = source.session()
+    gate.sql("BEGIN; LOCK gate")
+    exporter, importer = pipeline.start_both()
+    exporter.wait_for_log("differing buckets of table public.t")
+    source.sql("UPDATE t SET id = id + 1000 WHERE n % 2 = 0; DELETE FROM t WHERE n % 7 = 0")
+    pipeline.wait_until(lambda: pipeline.target.value("SELECT max(id) FROM t") > 1000)
+    gate.sql("ROLLBACK")
+    importer.wait_for_log("verified table public.t")
+    pipeline.assert_equal()
+    assert ("copy of table public.t again" in exporter.stderr) == (repeats > 1)

@@ -1,5 +1,7 @@
 """A table's `where`, applied to its changes."""
 
+import concurrent.futures
+
 import pytest
 
 LARGE = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300) n)"
@@ -61,3 +63,29 @@ def test_a_condition_that_a_change_cannot_answer_is_refused(pg_pipeline):
     pipeline.source.sql(
         "CREATE TABLE t (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)")
     assert "generated" in pipeline.export(status=2).stderr
+
+
+def test_a_large_value_is_not_looked_up_before_its_commit_can_be_seen(
+        make_pipeline, make_cluster, make_database):
+    """A commit that waits for a standby is already in the stream."""
+    cluster = make_cluster(synchronous_standby_names="absent", synchronous_commit="local")
+    source = make_database(cluster)
+    source.sql("CREATE TABLE t (id int PRIMARY KEY, n int, body text);"
+               "ALTER TABLE t ALTER body SET STORAGE EXTERNAL")
+    pipeline = make_pipeline(source=source).set(tables=[{"name": "public.t", "where": "n > 0"}])
+    pipeline.start_both()
+    pipeline.wait_equal()
+    source.sql(f"INSERT INTO t VALUES (1, 1, {LARGE})")
+    pipeline.wait_equal()
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(source.session().sql, "SET synchronous_commit = on;"
+                    "UPDATE t SET body = body || 'new'; UPDATE t SET n = 2")
+        try:
+            pipeline.wait_until(lambda: source.value(
+                "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+                " OR query = 'SELECT txid_current_snapshot()'") == 2, "the exporter to wait")
+        finally:
+            source.sql("SELECT pg_cancel_backend(pid) FROM pg_stat_activity"
+                       " WHERE wait_event = 'SyncRep'")
+    pipeline.wait_equal()
