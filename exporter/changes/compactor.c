@@ -223,7 +223,7 @@ static void count_row(Lane *lane, const Cell *cells, int count)
 /* History keeps an earlier transaction's version as it is. */
 static bool may_overwrite(const Lane *lane, const HeldRow *row)
 {
-    return row != NULL && (lane->keep != KEEP_HISTORY || row->time == lane->at);
+    return lane->keep != KEEP_HISTORY || row->time == lane->at;
 }
 
 /* Returns the index of a row with that key. */
@@ -232,7 +232,7 @@ static uint32_t vacate(Lane *lane, RowSlot *slot, const GString *key)
     HeldRow *row = row_in(lane, slot);
     if (row != NULL && row->operation != ROW_UPSERT)
         return slot->number - 1;
-    if (!may_overwrite(lane, row))
+    if (row == NULL || !may_overwrite(lane, row))
         row = hold(lane, slot, key, key->len);
     bool retired = lane->keep == KEEP_DELETED && row->operation == ROW_UPSERT;
     row->operation = retired ? ROW_RETIRED : ROW_DELETE;
@@ -286,7 +286,7 @@ static void upsert(Lane *lane, const Change *change, const Cell *row, bool parti
     size_t key_size = packed->len;
     pack_rest(lane, row);
     HeldRow *held = row_in(lane, slot);
-    if (may_overwrite(lane, held)) {
+    if (held != NULL && may_overwrite(lane, held)) {
         lane->compactor->bytes += packed->len - MIN(packed->len, held->room);
         row_table_rewrite(&lane->held, held, packed);
     } else {

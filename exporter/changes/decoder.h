@@ -46,7 +46,7 @@ struct Decoder {
 
 /* For the decoders themselves. A new Relation copies the names, and its columns are zeroed. */
 Relation *relation_new(const char *schema, const char *name, size_t column_count);
-void relation_free(void *relation);
+void relation_free(void *data);
 
 /* For protocol version 1, in text. */
 Decoder *pgoutput_decoder_new(void);

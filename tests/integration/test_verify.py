@@ -152,7 +152,7 @@ def test_three_bad_rows_cost_under_a_tenth_of_any_kind_of_table(pipeline):
     assert all(3 <= rows < ROWS / 10 for rows in sent.values()), sent
     assert verdicts(pipeline) == {f"public.{table}": True for table in ENTRIES}
 
-    pipeline.assert_equal(*(f"public.{t}" for t in ("mirror", "keyless", "whole", "hashed", "timed")))
+    pipeline.assert_equal("mirror", "keyless", "whole", "hashed", "timed")
     for table, live in ("history", "_valid_to IS NULL"), ("deleted", "_deleted_at IS NULL"):
         pipeline.assert_equal(f"public.{table}", target_where=live)
     for table in "history", "deleted", "archive":
