@@ -34,7 +34,9 @@ static struct {
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    Status *status; /* NULL outside a run */
+    Status *status;   /* NULL outside a run */
+    GHashTable *roll; /* the labels of the last roll call, or NULL */
+    int64_t roll_time;
     bool changed, ready, finishing, carried_over, writing;
 } shared = {.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
 
@@ -43,6 +45,16 @@ static void note_change(void)
     if (!shared.changed)
         pthread_cond_broadcast(&shared.wake);
     shared.changed = true;
+}
+
+static void note_absentees(void)
+{
+    g_autoptr(GPtrArray) tables = shared.roll != NULL ? status_tables(shared.status) : NULL;
+    for (guint i = 0; tables != NULL && i < tables->len; i++) {
+        TableReport *table = tables->pdata[i];
+        if (table->updated < shared.roll_time && !g_hash_table_contains(shared.roll, table->label))
+            status_mark_gone(table, shared.roll_time, NULL);
+    }
 }
 
 static char *next_report(const Status *stored)
@@ -54,6 +66,7 @@ static char *next_report(const Status *stored)
     if (stored != NULL && !shared.carried_over)
         status->counters[COUNT_SET_ASIDE] += stored->counters[COUNT_SET_ASIDE];
     shared.carried_over = true;
+    note_absentees();
     shared.changed = false;
     status->written = g_get_real_time();
     g_autoptr(cJSON) json = status_to_json(status);
@@ -70,11 +83,7 @@ static void compare_with_exporter(void)
     if (!status_fetch(run.store, key, &exporter, &ignored) || exporter == NULL)
         return;
     LOCKED(&shared.lock);
-    Status *status = shared.status;
-    if (exporter->batch == status->batch)
-        status->caught_up = MAX(status->caught_up, exporter->caught_up);
-    if (status->batch != STATUS_UNKNOWN && exporter->batch > status->batch)
-        status->gauges[GAUGE_BACKLOG] = exporter->batch - status->batch;
+    status_learn(shared.status, exporter);
 }
 
 /* Reads first, since a standby or a second importer writes the same object. */
@@ -239,6 +248,7 @@ void report_finish(const Error *failure)
         return;
     pthread_join(run.writer, NULL);
     g_clear_pointer(&shared.status, status_free);
+    g_clear_pointer(&shared.roll, g_hash_table_unref);
 }
 
 bool report_is_stuck(void)
@@ -331,6 +341,19 @@ void report_table(const char *label, TableStatus status, const char *note)
     LOCKED(&shared.lock);
     if (shared.status != NULL)
         status_set_text(&update_table(label, status)->note, note);
+}
+
+void report_roll_call(const GPtrArray *labels)
+{
+    LOCKED(&shared.lock);
+    if (shared.status == NULL)
+        return;
+    g_clear_pointer(&shared.roll, g_hash_table_unref);
+    shared.roll = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    shared.roll_time = g_get_real_time();
+    for (guint i = 0; i < labels->len; i++)
+        g_hash_table_add(shared.roll, status_label(labels->pdata[i]));
+    note_change();
 }
 
 void report_copy_begun(const char *label, int64_t expected_rows)

@@ -39,6 +39,8 @@ int64_t report_batches_done(void);
 void report_gauge(Gauge gauge, int64_t value);
 /* `note` says why, and may be NULL. */
 void report_table(const char *label, TableStatus status, const char *note);
+/* These labels are all that there are now, so any other table, even a failed one, has gone. */
+void report_roll_call(const GPtrArray *labels);
 /* Starts a copy's progress anew; `expected_rows` is an estimate, or 0. */
 void report_copy_begun(const char *label, int64_t expected_rows);
 void report_copy_rows(const char *label, int64_t more_rows);

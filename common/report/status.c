@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define STATUS_FORMAT 1
+#define GONE_SHOWN_FOR (7 * (24 * HOURS))
 #define STATUS_MAX_BYTES ((size_t)32 << 20)
 
 const char *const run_state_names[] = {"starting", "running", "retrying",
@@ -51,12 +52,27 @@ void status_free(Status *status)
     g_free(status);
 }
 
-TableReport *status_table(Status *status, const char *label)
+char *status_label(const char *label)
 {
-    g_autofree char *valid = g_utf8_make_valid(label, -1);
+    char *valid = g_utf8_make_valid(label, -1);
     for (char *c = valid; *c != '\0'; c++)
         if (g_ascii_iscntrl(*c))
             *c = '?';
+    return valid;
+}
+
+void status_mark_gone(TableReport *table, int64_t time, const char *note)
+{
+    if (table->status == TABLE_GONE)
+        return;
+    table->status = TABLE_GONE;
+    table->since = table->updated = MAX(time, table->updated + 1);
+    status_set_text(&table->note, note);
+}
+
+TableReport *status_table(Status *status, const char *label)
+{
+    g_autofree char *valid = status_label(label);
     TableReport *table = g_tree_lookup(status->tables, valid);
     if (table == NULL) {
         table = g_new0(TableReport, 1);
@@ -120,6 +136,22 @@ void status_merge(Status *status, const Status *other)
     }
 }
 
+void status_learn(Status *importer, const Status *exporter)
+{
+    if (importer->batch != STATUS_UNKNOWN && exporter->batch > importer->batch)
+        importer->gauges[GAUGE_BACKLOG] = exporter->batch - importer->batch;
+    if (exporter->batch != importer->batch)
+        return;
+    importer->caught_up = MAX(importer->caught_up, exporter->caught_up);
+    g_autoptr(GPtrArray) tables = status_tables(importer);
+    for (guint i = 0; i < tables->len; i++) {
+        TableReport *table = tables->pdata[i];
+        const TableReport *exported = g_tree_lookup(exporter->tables, table->label);
+        if (exported != NULL && exported->status == TABLE_GONE)
+            status_mark_gone(table, exported->since, exported->note);
+    }
+}
+
 char *status_key(Side side, const char *name)
 {
     if (side == SIDE_EXPORT)
@@ -179,8 +211,11 @@ cJSON *status_to_json(const Status *status)
     }
     cJSON *array = cJSON_AddArrayToObject(json, "tables");
     g_autoptr(GPtrArray) tables = status_tables(status);
-    for (guint i = 0; i < tables->len; i++)
-        table_to_json(tables->pdata[i], json_append_object(array));
+    for (guint i = 0; i < tables->len; i++) {
+        const TableReport *table = tables->pdata[i];
+        if (table->status != TABLE_GONE || status->written - table->since < GONE_SHOWN_FOR)
+            table_to_json(table, json_append_object(array));
+    }
     return json;
 }
 

@@ -50,6 +50,9 @@ Status *status_new(void);
 void status_free(Status *status);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Status, status_free)
 
+/* The label as a TableReport has it; the caller frees it. */
+char *status_label(const char *label);
+void status_mark_gone(TableReport *table, int64_t time, const char *note);
 /* Adds the table if it is new. */
 TableReport *status_table(Status *status, const char *label);
 /* Borrowed TableReport items, by label. */
@@ -58,6 +61,8 @@ GPtrArray *status_tables(const Status *status);
 void status_set_text(char **field, const char *text);
 /* Takes over whatever an earlier run, or a twin, knows better. */
 void status_merge(Status *status, const Status *other);
+/* Adds what an importer cannot tell from batches: that none is due, or that a table has gone. */
+void status_learn(Status *importer, const Status *exporter);
 
 /* `name` is the importer's, or NULL. */
 char *status_key(Side side, const char *name);

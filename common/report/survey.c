@@ -116,6 +116,8 @@ static bool measure_importer(Survey *survey, Program *importer, const Config *co
 {
     const Program *exporter = survey->programs->pdata[0];
     const Status *status = importer->status;
+    if (status != NULL && exporter->status != NULL)
+        status_learn(importer->status, exporter->status);
     g_autofree char *applied = batch_key(status != NULL ? status->batch : 0);
     g_autoptr(GPtrArray) waiting = store_list(store, BATCH_PREFIX, applied, 0, err);
     if (waiting == NULL)

@@ -47,6 +47,24 @@ def test_status_shows_why_a_program_stopped(pipeline):
     assert importer["last_error"]["message"] in pipeline.importer("status").stdout
 
 
+def test_a_table_that_is_given_up_stops_counting_against_health(pipeline):
+    def states(program):
+        return {table["name"].removeprefix("public."): table["state"]
+                for table in program["tables"]}
+
+    pipeline.source.sql("CREATE TABLE dropped (id int PRIMARY KEY)")
+    pipeline.sync()
+    pipeline.source.sql("CREATE TABLE keyless (v text); CREATE TABLE brief (v text)")
+    pipeline.export(status=(0, 2))
+    assert states(status(pipeline)["exporter"])["keyless"] == "failed"
+    pipeline.source.sql("DROP TABLE dropped, brief")
+    pipeline.set(tables=[{"name": "public.*"}, {"name": "keyless", "skip": True}]).sync()
+    report = status(pipeline)
+    assert states(report["exporter"]) == {
+        "t": "current", "dropped": "gone", "keyless": "gone", "brief": "gone"}
+    assert states(report["importers"][0]) == {"t": "current", "dropped": "gone"}
+
+
 def test_max_wal_sees_a_slot_grow_while_no_exporter_runs(pipeline):
     pipeline.export()
     status(pipeline, "--max-wal", "1GB")
