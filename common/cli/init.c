@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The same on both sides, which may be set up on different machines. */
@@ -81,7 +82,7 @@ static bool check_given(const char *what, const char *value, bool (*check)(const
         return true;
     if (*value == '\0' || !g_utf8_validate(value, -1, NULL))
         return error_set(err, ERROR_USAGE, "the %s is empty or not UTF-8", what);
-    return check(value, err) || error_context(err, "the %s", what);
+    return check(value, err) || check_failed(err, "the ", what);
 }
 
 static bool take_arguments(const Invocation *call, Error *err)
@@ -113,8 +114,9 @@ static bool take_arguments(const Invocation *call, Error *err)
 
 static char *absolute_store(const char *url)
 {
-    return url == NULL || strstr(url, "://") != NULL ? g_strdup(url)
-                                                     : g_canonicalize_filename(url, NULL);
+    return url == NULL || *url == '~' || strstr(url, "://") != NULL
+               ? g_strdup(url)
+               : g_canonicalize_filename(url, NULL);
 }
 
 static void append_shared_groups(GString *out)
@@ -265,18 +267,28 @@ static bool write_draft(const Draft *draft, bool exists, Error *err)
     return write_file(draft->path, exists, draft->text->str, err);
 }
 
+static bool is_standard_output(const struct stat *file)
+{
+    struct stat output;
+    return fstat(STDOUT_FILENO, &output) == 0 && output.st_dev == file->st_dev &&
+           output.st_ino == file->st_ino;
+}
+
 bool cli_init(const Invocation *call, InitTables *tables, Error *err)
 {
     const char *path = call->config_path;
-    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
+    struct stat file = {0};
+    bool exists = stat(path, &file) == 0;
+    /* mktemp and the shell's > leave an empty file. */
+    bool adds = file.st_size > 0;
     if (!take_arguments(call, err))
         return false;
-    if (exists && !check_existing(call, err))
+    if (adds && !check_existing(call, err))
         return error_context(err, "%s already exists", path);
 
     g_auto(Draft) draft = {path, g_string_new(NULL), g_string_new(NULL),
                            g_ptr_array_new_with_free_func(g_free)};
-    if (!exists)
+    if (!adds)
         append_shared_groups(draft.text);
     if (given.source != NULL && !append_source(&draft, tables, err))
         return false;
@@ -285,7 +297,9 @@ bool cli_init(const Invocation *call, InitTables *tables, Error *err)
     if (!write_draft(&draft, exists, err))
         return false;
     const char *program = cli_program(call->side);
-    printf("%s %s.\n%sNext:\n  %s check -c %s\n  %s run -c %s\n", exists ? "Added to" : "Wrote",
-           path, draft.notes->str, program, path, program, path);
+    (void)fprintf(is_standard_output(&file) ? stderr : stdout,
+                  "%s %s.\n%sNext:\n  %s check -c %s\n  %s run -c %s\n",
+                  adds ? "Added to" : "Wrote", path, draft.notes->str, program, path, program,
+                  path);
     return true;
 }

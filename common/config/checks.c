@@ -9,6 +9,13 @@
 #define LONGEST_NAME 48
 #define LOWER_CASE_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 
+bool check_failed(Error *err, const char *prefix, const char *key)
+{
+    g_autofree char *message = g_strconcat(prefix, key, " ", err->message, NULL);
+    g_strlcpy(err->message, message, sizeof err->message);
+    return false;
+}
+
 static bool is_word_of(const char *value, const char *letters)
 {
     size_t length = strspn(value, letters);

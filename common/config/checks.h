@@ -8,6 +8,9 @@
 
 #define ODBC_PREFIX "odbc:"
 
+/* Completes a check's message with the key, in two parts. Returns false. */
+bool check_failed(Error *err, const char *prefix, const char *key);
+
 bool check_database_url(const char *value, Error *err);
 bool check_store_url(const char *value, Error *err);
 bool check_http_url(const char *value, Error *err);

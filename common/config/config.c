@@ -72,10 +72,8 @@ static bool read_option(Config *config, const Group *group, const config_setting
         ((TableEntry *)record)->given |= UINT64_C(1) << (cursor.option - table_options);
     if (value_read(cursor.option, setting, (char *)record + cursor.offset, config->memory, err))
         return true;
-    g_autofree char *fault = g_strdup(err->message);
-    g_snprintf(err->message, sizeof err->message, "%s%s%s %s", group->name,
-               group->kind == GROUP_TOP ? "" : ".", key, fault);
-    return false;
+    g_autofree char *prefix = g_strconcat(group->name, group->kind == GROUP_TOP ? "" : ".", NULL);
+    return check_failed(err, prefix, key);
 }
 
 static void set_defaults(Config *config, const Group *group, void *record)

@@ -60,6 +60,11 @@ def test_init_overwrites_nothing_and_leaves_nothing_when_it_fails(programs, sour
     assert path.read_text() == written
 
 
+def test_init_may_be_redirected_into_its_own_file(programs, source):
+    programs.run("export", "init", source.url, under=["sh", "-c", '"$@" >redferry.conf', "sh"])
+    programs.run("export", "check")
+
+
 def test_check_lists_every_problem_at_once_with_its_fix(make_pipeline, make_cluster, make_database):
     source = make_database(make_cluster(wal_level="replica"))
     source.sql("CREATE TABLE keyless (v text); CREATE TABLE hidden (id int PRIMARY KEY);"
