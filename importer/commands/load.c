@@ -131,8 +131,6 @@ static bool check_rows(const Rows *rows, int newer, Error *err)
 
 static bool commit(Target *target, bool *in_doubt, Error *err)
 {
-    if (!db_run_hook(target->db, "after_sql", target->config->target.database.after_sql, err))
-        return false;
     bool done = target_run(target, err, "COMMIT");
     *in_doubt = !done && *err->code == '\0';
     return done;
@@ -174,8 +172,7 @@ static bool load(const Invocation *call, bool *in_doubt, Error *err)
         return false;
     g_autoptr(Target) target = target_connect(call->config, call->store, TARGET_WRITE, err);
     if (target == NULL ||
-        (target->engine == ENGINE_REDSHIFT && !redshift_reaches(call->store, "target", err)) ||
-        !db_run_hook(target->db, "before_sql", call->config->target.database.before_sql, err))
+        (target->engine == ENGINE_REDSHIFT && !redshift_reaches(call->store, "target", err)))
         return false;
     g_autoptr(LoadTable) table = load_table_open(target, given.table, err);
     if (table == NULL)

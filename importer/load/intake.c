@@ -19,6 +19,23 @@ typedef struct {
     Upload *upload; /* on Redshift */
 } Intake;
 
+/* Compressing long values for so short a stay would take most of their load's time. */
+static bool store_plainly(const Intake *intake, Error *err)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < intake->stage->columns->len; i++) {
+        const TableColumn *column = intake->stage->columns->pdata[i];
+        TypeKind kind = column->type.kind;
+        if (column->known && (kind == TYPE_VARCHAR || kind == TYPE_TEXT || kind == TYPE_BINARY ||
+                              kind == TYPE_JSON)) {
+            sql_append_name(g_string_append(list, list->len > 0 ? ", ALTER " : "ALTER "),
+                            column->name);
+            g_string_append(list, " SET STORAGE EXTERNAL");
+        }
+    }
+    return list->len == 0 || target_run(intake->target, err, "ALTER TABLE " STAGE " %s", list->str);
+}
+
 /* Made from the table itself, so that each column has its domain and collation too. */
 static bool create_stage(Intake *intake, Error *err)
 {
@@ -31,7 +48,8 @@ static bool create_stage(Intake *intake, Error *err)
     return target_run(intake->target, err,
                       "CREATE TEMP TABLE " STAGE " AS SELECT %sCAST(0 AS bigint) AS " ORIGIN
                       " FROM %s WHERE 1 = 0",
-                      list->str, intake->rows->table->table->sql);
+                      list->str, intake->rows->table->table->sql) &&
+           (intake->target->engine == ENGINE_REDSHIFT || store_plainly(intake, err));
 }
 
 static bool begin(Intake *intake, Error *err)

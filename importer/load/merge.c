@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Leaves the rows that PostgreSQL takes in place, so that the halves add up to one more try. */
-static bool blame_row(const Merge *merge, const char *sql, Error *err)
+static bool blame_row(const Merge *merge, const char *sql, const char *order, Error *err)
 {
     Target *target = merge->target;
     Error fault = {0};
@@ -21,8 +21,8 @@ static bool blame_row(const Merge *merge, const char *sql, Error *err)
     for (int64_t low = db_int(range, 0, 0), high = db_int(range, 0, 1); low <= high;) {
         int64_t middle = low + (high - low) / 2;
         if (target_run(target, &fault,
-                       "%s AND " ORIGIN " BETWEEN %" PRId64 " AND %" PRId64 "; SAVEPOINT tried",
-                       sql, low, middle)) {
+                       "%s AND " ORIGIN " BETWEEN %" PRId64 " AND %" PRId64 "%s; SAVEPOINT tried",
+                       sql, low, middle, order)) {
             low = middle + 1;
         } else if (!error_has_code(&fault, err->code)) {
             return false;
@@ -37,15 +37,17 @@ static bool blame_row(const Merge *merge, const char *sql, Error *err)
     return false;
 }
 
-/* The statement ends in a WHERE clause. A constraint that refuses a row does not say which. */
-static bool write_rows(const Merge *merge, const char *sql, int64_t *count, Error *err)
+/* `sql` ends in a WHERE clause, which `order` follows. A constraint that refuses a row does not say
+ * which. */
+static bool write_rows(const Merge *merge, const char *sql, const char *order, int64_t *count,
+                       Error *err)
 {
     Target *target = merge->target;
     if (target->engine == ENGINE_REDSHIFT)
         return target_execute(target, sql, count, err);
     return target_run(target, err, "SAVEPOINT tried") &&
-           (target_execute(target, sql, count, err) ||
-            (g_str_has_prefix(err->code, "23") && blame_row(merge, sql, err)));
+           (target_execute(target, plan_text(merge->plan, "%s%s", sql, order), count, err) ||
+            (g_str_has_prefix(err->code, "23") && blame_row(merge, sql, order, err)));
 }
 
 /* PostgreSQL compares columns much faster than it prints whole rows. */
@@ -82,7 +84,7 @@ static bool update_rows(Merge *merge, const char *table, const char *same_key, E
         sql = plan_text(plan, "%s AND (%s IS NULL OR %s > %s)", sql, present,
                         phrase_cell(plan, STAGE, merge->newer), present);
     }
-    return write_rows(merge, sql, &merge->updated, err);
+    return write_rows(merge, sql, "", &merge->updated, err);
 }
 
 static bool insert_rows(Merge *merge, const char *condition, Error *err)
@@ -91,7 +93,9 @@ static bool insert_rows(Merge *merge, const char *condition, Error *err)
     const char *sql = plan_text(plan, "%s SELECT %s FROM " STAGE " WHERE %s",
                                 phrase_insert(plan, &merge->binding, ""),
                                 phrase_columns(plan, &merge->binding, NULL), condition);
-    return write_rows(merge, sql, &merge->inserted, err);
+    /* The sort finds every new row before the first is written. Otherwise PostgreSQL may scan a
+     * table that began small once for each row, while it grows. */
+    return write_rows(merge, sql, merge->keyed ? " ORDER BY " ORIGIN : "", &merge->inserted, err);
 }
 
 /* Whether the table has a primary key, and all of it is among these columns. */

@@ -256,15 +256,22 @@ static bool keeps_digits(const char *text, double value, bool is_real)
 }
 
 /* The float only serves the checks; the database gets the digits. */
-static Verdict check_float(Converter *converter)
+static Verdict write_float(Converter *converter, Spelling number, const char *point)
 {
-    const GString *text = converter->text;
+    GString *text = converter->text;
     bool is_real = converter->column->type.kind == TYPE_REAL;
-    if (text->len <= (is_real ? FLT_DIG : DBL_DIG) || text->str[strspn(text->str, "0.")] == '\0')
+    long exponent = number.exponent;
+    number.exponent = 0;
+    write_plain(text, &number, point);
+    if (text->str[strspn(text->str, "0.")] == '\0')
+        return VALUE_GOOD;
+    if (exponent != 0)
+        g_string_append_printf(text, "e%ld", exponent);
+    else if (text->len <= (is_real ? FLT_DIG : DBL_DIG))
         return VALUE_GOOD;
     double value = is_real ? strtof(text->str, NULL) : strtod(text->str, NULL);
     bool subnormal = value < (is_real ? FLT_MIN : DBL_MIN);
-    if (value == 0 || isinf(value) || (subnormal && converter->engine == ENGINE_REDSHIFT))
+    if (value == 0 || isinf(value) || (subnormal && converter->table->engine == ENGINE_REDSHIFT))
         return value_refuse(converter, "is out of range", NULL);
     if (!converter->rounds && !keeps_digits(text->str, value, is_real))
         return value_refuse(converter, "has more digits than the column keeps", ROUND_HINT);
@@ -282,6 +289,36 @@ static bool write_not_finite(Converter *converter, const char *text)
         if (g_ascii_strcasecmp(text, words[i][0]) == 0)
             g_string_append(converter->text, words[i][1]);
     return converter->text->len > 0;
+}
+
+bool number_is_plain(const Converter *converter, const char *text, size_t size)
+{
+    const char *start = text + (*text == '-');
+    const char *at = start;
+    while (g_ascii_isdigit(*at))
+        at++;
+    ptrdiff_t whole = at - start;
+    ptrdiff_t decimals = 0;
+    if (*at == '.' && converter->habit == HABIT_DECIMAL_POINT)
+        for (at++; g_ascii_isdigit(*at); at++)
+            decimals++;
+    if (at != text + size || whole == 0 || at[-1] == '.' || (*start == '0' && whole > 1))
+        return false;
+    const Type *type = &converter->column->type;
+    switch (type->kind) {
+    case TYPE_SMALLINT:
+        return decimals == 0 && whole < 5;
+    case TYPE_INTEGER:
+        return decimals == 0 && whole < 10;
+    case TYPE_BIGINT:
+        return decimals == 0 && whole < 19;
+    case TYPE_NUMERIC:
+        return decimals <= type->scale && whole <= type->size - type->scale;
+    case TYPE_DOUBLE:
+        return whole <= DBL_DIG && (*start != '0') * whole + decimals <= DBL_DECIMAL_DIG;
+    default:
+        return false;
+    }
 }
 
 Verdict number_convert(Converter *converter, const char *text, bool from_json)
@@ -302,9 +339,12 @@ Verdict number_convert(Converter *converter, const char *text, bool from_json)
         return value_refuse(
             converter, "has lost digits to scientific notation",
             "Save the column from the spreadsheet as text, or with all its digits.");
-    size_t whole = write_plain(converter->text, &number, point);
-    verdict = kind == TYPE_REAL || kind == TYPE_DOUBLE ? check_float(converter)
-                                                       : check_exact(converter, &number, whole);
+    /* The session reads money in cents, whatever the currency of the database. */
+    if (kind == TYPE_MONEY)
+        number.exponent += converter->table->money_scale - MONEY_SCALE;
+    verdict = kind == TYPE_REAL || kind == TYPE_DOUBLE
+                  ? write_float(converter, number, point)
+                  : check_exact(converter, &number, write_plain(converter->text, &number, point));
     if (number.negative)
         g_string_prepend_c(converter->text, '-');
     return verdict;

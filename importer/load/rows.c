@@ -250,7 +250,7 @@ bool rows_read(Rows *rows, RowTaker *take, void *context, Error *err)
                              .named = named};
     for (size_t i = 0; i < table->column_count; i++)
         columns[i].converter = (Converter){.column = table->columns[i],
-                                           .engine = table->engine,
+                                           .table = table,
                                            .format = &rows->options->date_format,
                                            .rounds = rows->options->rounds,
                                            .text = g_string_new(NULL)};

@@ -71,6 +71,7 @@ LoadTable *load_table_open(Target *target, const char *name, Error *err)
     g_autoptr(LoadTable) table = g_new(LoadTable, 1);
     *table = (LoadTable){
         .engine = target->engine,
+        .money_scale = target->db->money_scale,
         .table = found,
         .label = table_label(found->schema, found->name),
         .columns = (TableColumn **)found->columns->pdata,

@@ -5,6 +5,7 @@
 
 typedef struct {
     Engine engine;
+    int money_scale;
     Table *table;
     char *label;
     TableColumn **columns;

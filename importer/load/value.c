@@ -57,6 +57,8 @@ static Verdict boolean_convert(Converter *converter, const char *text)
 
 static Verdict scalar_convert(Converter *converter, const Field *field, Cell *cell)
 {
+    if (number_is_plain(converter, field->text, field->size))
+        return VALUE_GOOD;
     if (field->size > LONGEST_SCALAR)
         return value_refuse(converter, "is too long", NULL);
     char copy[LONGEST_SCALAR + 1];
@@ -187,7 +189,7 @@ static Verdict convert(Converter *converter, const Field *field, Cell *cell)
 Verdict value_convert(Converter *converter, const Field *field, Cell *cell)
 {
     Verdict verdict = convert(converter, field, cell);
-    if (verdict != VALUE_GOOD || converter->engine != ENGINE_REDSHIFT)
+    if (verdict != VALUE_GOOD || converter->table->engine != ENGINE_REDSHIFT)
         return verdict;
     Fit fit = fit_value(&converter->column->type, *cell);
     return fit == FIT ? VALUE_GOOD

@@ -23,8 +23,8 @@ typedef struct {
 } DateFormat;
 
 typedef struct {
+    const LoadTable *table;
     const TableColumn *column;
-    Engine engine;
     const DateFormat *format;
     bool rounds; /* the user lets a number or a time lose its last digits */
     Habit habit;
@@ -41,6 +41,9 @@ Verdict value_convert(Converter *converter, const Field *field, Cell *cell);
 
 /* Reads "dmy", "DD/MM/YYYY" or "%d/%m/%Y", of which only the order and the year's width count. */
 bool date_format_parse(const char *text, DateFormat *format);
+
+/* Whether the text can be staged as it is, as most numbers can. */
+bool number_is_plain(const Converter *converter, const char *text, size_t size);
 
 /* For the types' own files. Each writes the converter's text from one without outer blanks. */
 Verdict number_convert(Converter *converter, const char *text, bool from_json);

@@ -150,6 +150,17 @@ def test_postgresql_types_and_generated_columns(pg_loader):
     pg_loader.refuse("id,twice\n8,16\n", says='--ignore "twice"')
 
 
+def test_a_merge_into_an_empty_table_keeps_the_order_and_does_not_rescan(pg_loader):
+    pg_loader.create("n serial, id int PRIMARY KEY")
+    pg_loader.target.sql("ANALYZE t")
+    pg_loader.load("id\n" + "".join(f"{-i}\n" for i in range(1, 2001)), "--key", "id")
+    pg_loader.pipeline.wait_until(lambda: pg_loader.target.value(
+        "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 't'"))
+    assert pg_loader.target.value("SELECT idx_blks_hit + heap_blks_hit FROM pg_statio_user_tables"
+                                  " WHERE relname = 't'") < 10_000
+    assert pg_loader.rows() == [(i, -i) for i in range(1, 2001)]
+
+
 def test_a_stopped_load_fails_and_leaves_nothing(pg_loader):
     pg_loader.create("id int")
     holder = pg_loader.target.session()

@@ -112,6 +112,7 @@ VALUES = [
     ("float8", "9007199254740993", ValueError("more digits")), ("float8", "-inf", "-Infinity"),
     ("float8", "1.000000000000000056e-01", "0.1"), ("float8", "1e-400", ValueError("out of range")),
     ("float8", "1.7976931348623157e308", "1.7976931348623157e+308"),
+    ("money", "$1,000.50", "$1,000.50"), ("money", "0.125", ValueError("decimal places")),
     ("varchar(3)", "ééé", "ééé"), ("varchar(3)", "abc ", ValueError("too long")),
     ("boolean", "maybe", ValueError("neither")), ("jsonb", "{a}", ValueError("not valid JSON")),
     ("date", "2023-02-29", ValueError("no date")), ("date", "45000", ValueError("not a date")),
