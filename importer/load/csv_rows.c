@@ -73,7 +73,7 @@ static void end_field(void *text, size_t size, void *context)
     rows->fields[rows->count++] = (Field){is_null ? FIELD_NULL : FIELD_TEXT, NULL, size};
     size_t start = rows->texts->len;
     g_string_set_size(rows->texts, start + size + 1);
-    if (size > 0)
+    if (text != NULL)
         memcpy(rows->texts->str + start, text, size);
     rows->texts->str[start + size] = '\0';
 }

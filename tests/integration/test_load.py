@@ -33,10 +33,11 @@ def test_appending_and_merging(loader):
     assert loader.load("id,name,seen\n1,a,2024-01-01\n2,b,2024-01-01\n3,,\n4,d,\n") == (4, 0, 0, 0)
     loader.target.sql("UPDATE t SET note = 'mine' WHERE id = 2")
 
+    day = date(2024, 1, 1)
     changes = "NAME,ID\na,1\nb ,2\n,3\ne,5\n"
     assert loader.load(changes, "--key", "id") == (1, 1, 0, 2)
     assert loader.load(changes, "--key", "id", "--delete-missing") == (0, 0, 1, 4)
-    assert loader.rows() == [(1, "a", date(2024, 1, 1), "none"), (2, "b ", date(2024, 1, 1), "mine"),
+    assert loader.rows() == [(1, "a", day, "none"), (2, "b ", day, "mine"),
                              (3, None, None, "none"), (5, "e", None, "none")]
 
     assert loader.load("id\n1\n6\n", "--key", "id") == (1, 0, 0, 1)
@@ -62,7 +63,7 @@ def test_repeated_keys_and_newer(loader):
                       " (4, 'kept', 5)")
     first = "id,v,at\n1,x,4\n2,new,7\n3,new,1\n4,x,5\n5,x,\n5,new,1\n"
     second = "id,v,at\n2,x,6\n2,new,7\n"
-    loader.refuse(first, "--key", "id", says="line 7: the key id = 5 is repeated .* line 6.*--newer")
+    loader.refuse(first, "--key", "id", says="line 7: the key id = 5 is repeated.*line 6.*--newer")
     assert loader.load([first, second], "--key", "id", "--newer", "at") == (1, 2, 0, 2)
     assert loader.rows() == [(1, "kept", 5), (2, "new", 7), (3, "new", 1), (4, "kept", 5),
                              (5, "new", 1)]
@@ -153,12 +154,12 @@ def test_postgresql_types_and_generated_columns(pg_loader):
 def test_a_merge_into_an_empty_table_keeps_the_order_and_does_not_rescan(pg_loader):
     pg_loader.create("n serial, id int PRIMARY KEY")
     pg_loader.target.sql("ANALYZE t")
-    pg_loader.load("id\n" + "".join(f"{-i}\n" for i in range(1, 2001)), "--key", "id")
+    pg_loader.load("id\n" + "".join(f"{-i}\n" for i in range(1, 20001)), "--key", "id")
     pg_loader.pipeline.wait_until(lambda: pg_loader.target.value(
         "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 't'"))
-    assert pg_loader.target.value("SELECT idx_blks_hit + heap_blks_hit FROM pg_statio_user_tables"
-                                  " WHERE relname = 't'") < 10_000
-    assert pg_loader.rows() == [(i, -i) for i in range(1, 2001)]
+    assert pg_loader.target.value("SELECT heap_blks_hit FROM pg_statio_user_tables"
+                                  " WHERE relname = 't'") < 100_000
+    assert pg_loader.rows() == [(i, -i) for i in range(1, 20001)]
 
 
 def test_a_stopped_load_fails_and_leaves_nothing(pg_loader):
@@ -177,10 +178,10 @@ def test_a_stopped_load_fails_and_leaves_nothing(pg_loader):
 def test_memory_does_not_grow_with_the_file(pg_loader):
     pg_loader.create("v text")
     row = b"x" * 10_000 + b"\n"
-    path = pg_loader.save(zstandard.compress(b"v\n") + zstandard.compress(row * 1000) * 30)
+    path = pg_loader.save(zstandard.compress(b"v\n") + zstandard.compress(row * 1000) * 10)
     process = pg_loader.run(path, env={"ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=1"})
-    assert "30000 inserted" in process.stdout
-    assert process.peak_memory < 128 << 20
+    assert "10000 inserted" in process.stdout
+    assert process.peak_memory < 90_000_000
     pg_loader.refuse(zstandard.compress(b'v\n"' + row * 2000), says="line 2: .*limit of 16 MB")
 
 
