@@ -62,6 +62,11 @@ static bool find_origin(Run *run, const GPtrArray *plans, Error *err)
 /* Once the pipeline has started, one table's problem no longer holds up the others. */
 static bool check_tables(Run *run, const GPtrArray *plans, Error *err)
 {
+    g_autoptr(GPtrArray) labels = g_ptr_array_new();
+    for (guint i = 0; i < plans->len; i++)
+        g_ptr_array_add(labels, ((const TablePlan *)plans->pdata[i])->label);
+    report_roll_call(labels);
+
     Refusals refusals = {0};
     const cJSON *earlier = json_get(run->origin->state, ENTRIES_SECTION);
     publisher_note(run->export.publisher, ENTRIES_SECTION,

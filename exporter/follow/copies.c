@@ -244,12 +244,25 @@ static void release(Follower *follower, TableCopy *copy)
         g_ptr_array_add(follower->parcel->steps, g_ptr_array_steal_index(copy->held, 0));
 }
 
+static bool is_running(const Follower *follower)
+{
+    for (guint i = 0; i < follower->tracks->len; i++)
+        if (((const Track *)follower->tracks->pdata[i])->copy.phase == PHASE_RUNNING)
+            return true;
+    return false;
+}
+
 void copies_release(Follower *follower)
 {
     for (guint i = 0; i < follower->tracks->len; i++) {
         Track *track = follower->tracks->pdata[i];
         if (track->copy.phase == PHASE_GATHERED)
             release(follower, &track->copy);
+    }
+    CopyJob *job = &follower->job;
+    if (job->hold != NULL && !is_running(follower)) {
+        parcel_hold(follower->parcel, job->hold);
+        g_clear_pointer(&job->hold, parcel_free);
     }
 }
 
@@ -313,14 +326,6 @@ static void take_request(Follower *follower, Track *track)
     g_autoptr(Errand) repair = track->copy.phase == PHASE_NONE ? repair_of(follower, track) : NULL;
     if (repair != NULL || rounds_want_copy(follower->export->rounds, track->latest, round))
         copy_reset(follower, track, true);
-}
-
-static bool is_running(const Follower *follower)
-{
-    for (guint i = 0; i < follower->tracks->len; i++)
-        if (((const Track *)follower->tracks->pdata[i])->copy.phase == PHASE_RUNNING)
-            return true;
-    return false;
 }
 
 bool copies_tend(Follower *follower, Error *err)

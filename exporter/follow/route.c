@@ -170,6 +170,13 @@ static bool may_overstate(const Follower *follower, const Route *route)
            !route->keyless;
 }
 
+static void note_change(Follower *follower)
+{
+    if (!follower->changed)
+        parcel_hold(follower->parcel, NULL);
+    follower->changed = true;
+}
+
 bool route_change(Follower *follower, const Event *event, Error *err)
 {
     const GArray *routes = routes_of(follower, event->relation, err);
@@ -184,7 +191,7 @@ bool route_change(Follower *follower, const Event *event, Error *err)
         change.old_is_whole = (change.old_is_whole || (route->whole && change.old != NULL)) &&
                               !may_overstate(follower, route);
         change.time = MAX(change.time, route->track->copied_at + 1);
-        follower->changed = true;
+        note_change(follower);
         if (route->places != NULL && names_its_row(follower, route, &change)
                 ? !feed_add(feed, route->places, &change, err)
                 : !close_route(follower, route, "its replica identity changed for a while", err))
@@ -210,7 +217,7 @@ static bool truncate_by(Follower *follower, const Route *route, const Event *eve
     Feed *feed = open_feed(follower, route);
     if (feed == NULL || (route->operations & OPERATION_TRUNCATE) == 0)
         return true;
-    follower->changed = true;
+    note_change(follower);
     if (!route->side && empties_all(route->track->known->table, event))
         return feed_truncate(feed, event->time, err);
     return close_route(follower, route, "a partition was truncated", err);

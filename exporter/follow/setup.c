@@ -226,7 +226,7 @@ static bool start_over(Follower *follower, const Error *gap, Error *err)
 bool follower_prepare(Follower *follower, Export *export, Error *err)
 {
     follower->export = export;
-    follower->parcel = parcel_new(export->publisher);
+    follower->parcel = parcel_new_idle(export->publisher);
     follower->compactor = compactor_new(publisher_staging(export->publisher));
     const cJSON *section = json_get(export->origin->state, FOLLOWER_SECTION);
     Db *db = follower_db(follower);

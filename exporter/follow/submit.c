@@ -18,7 +18,7 @@ static bool drain_filters(Follower *follower, Error *err)
 static Parcel *take_parcel(Follower *follower)
 {
     Parcel *full = follower->parcel;
-    follower->parcel = parcel_new(follower->export->publisher);
+    follower->parcel = parcel_new_idle(follower->export->publisher);
     GPtrArray *lanes_list = full->steps;
     full->steps = follower->parcel->steps;
     follower->parcel->steps = lanes_list;

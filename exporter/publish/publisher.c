@@ -39,14 +39,29 @@ static char *data_folder(int64_t number)
     return g_strdup_printf(DATA_PREFIX "%020" PRId64 "/", number);
 }
 
-Parcel *parcel_new(Publisher *publisher)
+Parcel *parcel_new_idle(Publisher *publisher)
 {
     Parcel *parcel = g_new0(Parcel, 1);
     parcel->steps = g_ptr_array_new_with_free_func((GDestroyNotify)step_free);
     parcel->publisher = publisher;
+    parcel->floor = INT64_MAX;
     LOCKED(&publisher->lock);
-    parcel->floor = publisher->open_number;
     g_ptr_array_add(publisher->unpublished, parcel);
+    return parcel;
+}
+
+void parcel_hold(Parcel *parcel, const Parcel *other)
+{
+    LOCKED(&parcel->publisher->lock);
+    parcel->floor = MIN(parcel->floor, parcel->publisher->open_number);
+    if (other != NULL)
+        parcel->floor = MIN(parcel->floor, other->floor);
+}
+
+Parcel *parcel_new(Publisher *publisher)
+{
+    Parcel *parcel = parcel_new_idle(publisher);
+    parcel_hold(parcel, NULL);
     return parcel;
 }
 

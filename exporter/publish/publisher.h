@@ -25,6 +25,10 @@ typedef struct {
 } Parcel;
 
 Parcel *parcel_new(Publisher *publisher);
+/* A parcel that keeps nothing from being swept until parcel_hold. */
+Parcel *parcel_new_idle(Publisher *publisher);
+/* Keeps all files that are begun from now on and, if given, those that `other` keeps. */
+void parcel_hold(Parcel *parcel, const Parcel *other);
 void parcel_free(Parcel *parcel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parcel, parcel_free)
 

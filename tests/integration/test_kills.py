@@ -84,8 +84,10 @@ def test_kill_the_importer_after_its_commit(make_pipeline, target):
     pipeline.sync()
     bench.run(10)
     pipeline.export()
-    assert run_until_killed(pipeline, "import", STEPS["import"]["tidying"], delivered=False)
-    pipeline.assert_equal()
+    for nth in itertools.count(1):
+        assert run_until_killed(pipeline, "import", STEPS["import"]["tidying"], False, nth)
+        if not pipeline.differences():
+            break
     assert_recovers(pipeline, bench)
 
 
