@@ -1,5 +1,6 @@
 """Databases that the exporter reads through ODBC. Each has url, sql(text) and rows(text)."""
 
+import collections
 import contextlib
 import itertools
 import os
@@ -11,6 +12,8 @@ from typing import Any
 
 import pymysql
 
+from .compare import sample
+from .pipeline import Pipeline
 from .process import Process, free_port
 
 PASSWORD = "s3cret;pass"
@@ -58,7 +61,8 @@ class MariadbServer:
              "--default-time-zone=+05:30", *options], self.folder / "server")
         self.server.wait_until(self._accepts_connections, "start-up")
         self.admin.sql(f"CREATE USER reader@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';"
-                       "GRANT SELECT ON *.* TO reader@'127.0.0.1'")
+                       "GRANT SELECT ON *.* TO reader@'127.0.0.1';"
+                       "SET GLOBAL sql_select_limit = 50")
 
     def _accepts_connections(self) -> bool:
         with contextlib.suppress(pymysql.OperationalError):
@@ -110,3 +114,17 @@ class Mariadb:
 
     def close(self) -> None:
         self.connection.close()
+
+
+def difference(pipeline: Pipeline, table: str, columns: str, where: str = "1 = 1",
+               schema: str = "public") -> str:
+    """How a table's rows differ between the two sides, as text; empty if they do not."""
+    def spelled(rows: list[tuple]) -> collections.Counter:
+        return collections.Counter(
+            tuple(None if cell is None else str(cell) for cell in row) for row in rows)
+    if not pipeline.target.has_table((schema, table)):
+        return f"{table} is not on the target"
+    expected = spelled(pipeline.source.rows(f"SELECT {columns} FROM {table} WHERE {where}"))
+    actual = spelled(pipeline.target.text_rows(f"SELECT {columns} FROM {schema}.{table}"))
+    return "" if expected == actual else (
+        f"{table}: missing {sample(expected - actual)}, surplus {sample(actual - expected)}")
