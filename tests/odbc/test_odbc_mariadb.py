@@ -1,4 +1,3 @@
-import hashlib
 import os
 
 import pytest
@@ -27,6 +26,8 @@ VALUES = [
     ("enum('a', 'é')", "'é'", "é"),
     ("set('a', 'b')", "'a,b'", "a,b"),
     ("longtext", "repeat('ü', 300000)", "ü" * 300_000),
+    ("text", "''", ""),
+    ("blob", "''", "\\x"),
     ("json", """'{"a":  1}'""", '{"a":  1}'),
     ("binary(2)", "x'ff'", "\\xff00"),
     ("varbinary(2)", "''", "\\x"),
@@ -45,11 +46,11 @@ def test_values_arrive_exactly_by_page_by_row_and_by_query(pipeline, mariadb):
     columns = ", ".join(f"c{number} {kind}" for number, (kind, _, _) in enumerate(VALUES))
     mariadb.sql(f"CREATE TABLE keyed (id int PRIMARY KEY, {columns});"
                 f"INSERT INTO keyed VALUES (1, {', '.join(value for _, value, _ in VALUES)});"
-                "INSERT INTO keyed (id) VALUES (2); CREATE TABLE keyless AS SELECT * FROM keyed")
+                "INSERT INTO keyed (id) VALUES (0); CREATE TABLE keyless AS SELECT * FROM keyed")
     pipeline.set(tables=[{"name": "*"}, {"name": "queried", "query": "SELECT * FROM keyed"}]).sync()
     for table in "keyed", "keyless", "queried":
-        assert pipeline.target.contents(table) == [("1", *(text for _, _, text in VALUES)),
-                                                   ("2", *[None] * len(VALUES))], table
+        assert pipeline.target.contents(table) == [
+            ("0", *[None] * len(VALUES)), ("1", *(text for _, _, text in VALUES))], table
 
 
 def test_what_no_target_type_holds_is_refused_until_it_is_text(pipeline, mariadb):
@@ -77,21 +78,19 @@ def test_pages_follow_the_key_in_the_source_order(pipeline, mariadb):
     assert not difference(pipeline, "t", "name, day, n") + difference(pipeline, "e", "kind, n")
 
 
-def test_memory_stays_bounded_when_rows_suddenly_grow(pipeline, mariadb):
-    """The driver holds each result whole, and these tables have 300 MB each."""
-    mariadb.sql("""
-        CREATE TABLE keyed (id int PRIMARY KEY, body longtext) PAGE_COMPRESSED = 1;
-        INSERT INTO keyed SELECT seq, repeat(md5(seq), if(seq BETWEEN 9001 AND 9150, 65536, 1))
+@pytest.mark.parametrize("wide", [20, pytest.param(200, marks=pytest.mark.long)])
+def test_rows_that_suddenly_grow_are_read_whole_in_bounded_memory(pipeline, mariadb, wide):
+    """The driver holds each result whole, and a wide row has 2 MB."""
+    mariadb.sql(f"""
+        CREATE TABLE keyed (id int PRIMARY KEY, body longtext);
+        INSERT INTO keyed SELECT seq, repeat(md5(seq), if(seq - 9001e0 BETWEEN 0 AND {wide}, 65536, 1))
         FROM seq_1_to_10000;
-        CREATE VIEW keyless AS SELECT * FROM keyed""")
+        CREATE VIEW keyless AS SELECT * FROM keyed WHERE id > 8990""")
     exporter = pipeline.export()
-    assert SANITIZED or exporter.peak_memory < 160 << 20
+    assert SANITIZED or exporter.peak_memory < 100 << 20
     pipeline.import_()
-    expected = [(hashlib.md5(hashlib.md5(str(n).encode()).hexdigest().encode()
-                             * (65536 if 9001 <= n <= 9150 else 1)).hexdigest(),)
-                for n in range(1, 10001)]
     for table in "keyed", "keyless":
-        assert pipeline.target.rows(f"SELECT md5(body) FROM {table} ORDER BY id") == expected
+        assert not difference(pipeline, table, "id, md5(body)")
 
 
 def test_all_tables_of_a_run_share_a_snapshot(pipeline, mariadb, make_tcp_proxy):
@@ -122,7 +121,8 @@ def test_a_change_of_case_in_a_key_leaves_no_second_row(pipeline, mariadb):
                 "INSERT INTO t VALUES ('abc', 1), ('B', 2); CREATE TABLE v LIKE t;"
                 "INSERT INTO v SELECT * FROM t")
     pipeline.set(tables=[{"name": "t", "mode": "hash"},
-                         {"name": "v", "mode": "version", "cursor": "version"}]).sync()
+                         {"name": "v", "mode": "version", "cursor": "version",
+                          "reconcile_every": "1ms"}]).sync()
     for table in "tv":
         mariadb.sql(f"UPDATE {table} SET code = 'ABC', version = 3 WHERE code = 'abc'")
     pipeline.sync()

@@ -92,7 +92,8 @@ def test_sqlserver_cursors_miss_no_row_of_the_same_instant(pipeline, sqlserver):
 def test_sqlserver_rowversion_waits_for_a_late_commit(pipeline, sqlserver):
     sqlserver.sql("CREATE TABLE t (id int PRIMARY KEY, v int, version rowversion);"
                   "INSERT INTO t (id, v) VALUES (1, 0), (2, 0), (3, 0)")
-    pipeline.set(tables=[{"name": "t", "mode": "version", "cursor": "version"}]).sync()
+    pipeline.set(tables=[{"name": "q", "query": "SELECT * FROM t", "key": ["id"]},
+                         {"name": "*", "mode": "version", "cursor": "version"}]).sync()
     late = sqlserver.session()
     late.sql("BEGIN TRANSACTION; UPDATE t SET v = 1 WHERE id = 1")
     sqlserver.sql("UPDATE t SET v = 2 WHERE id = 2")
@@ -100,7 +101,8 @@ def test_sqlserver_rowversion_waits_for_a_late_commit(pipeline, sqlserver):
     pipeline.sync()
     late.sql("COMMIT TRANSACTION")
     pipeline.sync()
-    assert not difference(pipeline, "t", "id, v", schema="dbo")
+    assert not difference(pipeline, "t", "id, v, CAST(version AS bigint)", schema="dbo")
+    assert pipeline.target.contents("dbo.q") == pipeline.target.contents("dbo.t")
 
 
 def test_sqlserver_is_read_without_snapshots_too(pipeline, sqlserver):

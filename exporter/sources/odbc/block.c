@@ -22,6 +22,7 @@ struct Fetcher {
     Binding *columns;
     size_t count;
     size_t bound; /* drivers allow SQLGetData only after the last bound column */
+    bool measures;
     SQLULEN fetched;
     GString *whole;
     GIConv from_utf16;
@@ -103,11 +104,12 @@ static size_t stride_of(Fetch fetch)
     return (fetch.width + kinds[fetch.kind].terminator + 7) / 8 * 8;
 }
 
-Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count)
+Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count, bool measures)
 {
     Fetcher *fetcher = g_new0(Fetcher, 1);
     fetcher->statement = statement;
     fetcher->count = count;
+    fetcher->measures = measures;
     fetcher->columns = g_new0(Binding, count);
     fetcher->whole = g_string_new(NULL);
     fetcher->fetched = 1;
@@ -201,18 +203,22 @@ static bool add_whole(Fetcher *fetcher, Block *block, size_t index, Error *err)
     FetchKind kind = fetcher->columns[index].kind;
     GString *whole = fetcher->whole;
     size_t used = 0;
-    for (size_t room = PIECE_BYTES;;) {
+    bool more_is_due = false;
+    for (size_t room = fetcher->measures && kind != FETCH_DOUBLE ? 0 : PIECE_BYTES;;) {
         if (used + room > CSV_MAX_ROW) {
             error_set(err, ERROR_USAGE, "a value in result column %zu is over 1 GB", index + 1);
             return error_hint(err, "Leave the column out with exclude_columns.");
         }
-        size_t offered = room + kinds[kind].terminator;
+        size_t offered = room == 0 ? 0 : room + kinds[kind].terminator;
         if (whole->len < used + offered)
             g_string_set_size(whole, used + offered);
         SQLLEN left = 0;
         SQLRETURN result =
             SQLGetData(fetcher->statement, (SQLUSMALLINT)(index + 1), kinds[kind].c_type,
                        whole->str + used, (SQLLEN)offered, &left);
+        if (result == SQL_NO_DATA && more_is_due)
+            return error_set(err, ERROR_FAILED,
+                             "the ODBC driver cut a value in result column %zu short", index + 1);
         if (result == SQL_NO_DATA)
             break;
         if (!SQL_SUCCEEDED(result))
@@ -226,7 +232,8 @@ static bool add_whole(Fetcher *fetcher, Block *block, size_t index, Error *err)
             break;
         }
         used += room;
-        room = left == SQL_NO_TOTAL ? used : (size_t)left - room;
+        more_is_due = left != SQL_NO_TOTAL;
+        room = left == SQL_NO_TOTAL ? MAX(used, PIECE_BYTES) : (size_t)left - room;
     }
     add_value(fetcher, block, kind, whole->str, used);
     return true;

@@ -46,7 +46,8 @@ int64_t block_int(const Block *block, size_t row, size_t column);
 /* Fetches many rows in a call where every width is known, and otherwise each value whole. */
 typedef struct Fetcher Fetcher;
 
-Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count);
+/* With `measures`, it asks for such a value's length first, and takes it in one piece. */
+Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count, bool measures);
 void fetcher_free(Fetcher *fetcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetcher, fetcher_free)
 

@@ -53,9 +53,10 @@ static const char *standard_type(const ColumnFacts *facts)
     return NULL;
 }
 
-static const char *type_by_name(const TypeRule *rule, const char *name)
+static const char *type_by_name(const TypeRule *rule, const char *name, int64_t size)
 {
-    while (rule->names != NULL && !is_among(name, rule->names))
+    g_autofree char *sized = g_strdup_printf("%s(%" G_GINT64_FORMAT ")", name, size);
+    while (rule->names != NULL && !is_among(sized, rule->names) && !is_among(name, rule->names))
         rule++;
     return rule->type;
 }
@@ -119,8 +120,8 @@ SourceColumn *odbc_add_column(const Dialect *dialect, SourceTable *table, const 
     const char *sign = strstr(facts->type_name, UNSIGNED);
     g_autofree char *declared =
         g_strndup(facts->type_name, strlen(facts->type_name) - (sign == NULL ? 0 : strlen(sign)));
-    const char *name =
-        dialect->types != NULL ? type_by_name(dialect->types, declared) : standard_type(facts);
+    const char *name = dialect->types != NULL ? type_by_name(dialect->types, declared, facts->size)
+                                              : standard_type(facts);
     if (sign != NULL)
         name = for_unsigned(declared, name);
     if (is_read_as_text(table, facts, name, wanted))

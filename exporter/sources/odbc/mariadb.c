@@ -14,8 +14,8 @@ static const TypeRule types[] = {
     {"|tinyint|smallint|year|", "smallint"},
     {"|mediumint|int|integer|", "integer"},
     {"|bigint|", "bigint"},
-    {"|bit|", "numeric(20,0)"},
     {"|bit(1)|", "boolean"},
+    {"|bit|", "numeric(20,0)"},
     {"|decimal|", "numeric"},
     {"|float|", "real"},
     {"|double|", "float8"},
@@ -57,8 +57,8 @@ static void append_which(GString *sql, const OdbcSource *odbc, const SourceTable
 static char *columns_sql(const OdbcSource *odbc, const SourceTable *table)
 {
     GString *sql = g_string_new(
-        "SELECT column_name, IF(column_type = 'bit(1)', 'bit(1)',"
-        " CONCAT(data_type, IF(column_type RLIKE '^[a-z]*int[^ ]* unsigned', ' unsigned', ''))),"
+        "SELECT column_name,"
+        " CONCAT(data_type, IF(column_type RLIKE '^[a-z]*int[^ ]* unsigned', ' unsigned', '')),"
         " COALESCE(character_maximum_length, numeric_precision), numeric_scale, 0, 0,"
         " (SELECT seq_in_index FROM information_schema.statistics s");
     append_which(sql, odbc, table);
@@ -74,7 +74,7 @@ static void append_reading(GString *sql, const SourceColumn *column, const char 
 {
     if (declared_as(column, TIMES))
         g_string_append_printf(sql, "CAST(%s AS CHAR)", operand);
-    else if (declared_as(column, "|bit|bit(1)|year|"))
+    else if (declared_as(column, "|bit|year|"))
         g_string_append_printf(sql, "CAST(%s AS UNSIGNED)", operand);
     else if (declared_as(column, "|float|double|"))
         g_string_append_printf(sql, "%s * 1e0", operand);

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#define ROWVERSION "|timestamp|rowversion|"
 #define FIRST_DATETIME "1753"
 
 static const TypeRule types[] = {
@@ -23,7 +24,7 @@ static const TypeRule types[] = {
     {"|varchar|nvarchar|sysname|", "varchar"},
     {"|text|ntext|xml|json|", "text"},
     {"|binary|varbinary|", "varbyte"},
-    {"|timestamp|rowversion|", "varbyte(8)"},
+    {ROWVERSION, "bigint"},
     {"|image|", "bytea"},
     {"|date|", "date"},
     {"|time|", "time"},
@@ -53,6 +54,8 @@ static void append_reading(GString *sql, const SourceColumn *column, const char 
 {
     if (declared_as(column, "|hierarchyid|geography|geometry|sql_variant|vector|"))
         g_string_append_printf(sql, "CAST(%s AS nvarchar(max))", operand);
+    else if (declared_as(column, ROWVERSION))
+        g_string_append_printf(sql, "CAST(%s AS bigint)", operand);
     else
         g_string_append(sql, operand);
 }
@@ -74,6 +77,9 @@ static void append_value(GString *sql, const SourceColumn *column, const char *v
     const Type *type = &column->column.type;
     if (declared_as(column, "|date|smalldatetime|datetime|datetime2|datetimeoffset|"))
         append_time(sql, column, value);
+    else if (declared_as(column, ROWVERSION))
+        g_string_append_printf(sql, "0x%016" G_GINT64_MODIFIER "x",
+                               g_ascii_strtoull(value, NULL, 10));
     else if (type->kind == TYPE_BINARY)
         g_string_append_printf(sql, "0x%.*s", (int)strspn(value, "0123456789abcdefABCDEF"), value);
     else
@@ -110,13 +116,10 @@ static bool begin(OdbcSource *odbc, Error *err)
 /* A rowversion is assigned at the write, so a lower one may commit after a higher one. */
 static bool horizon(OdbcSource *odbc, const SourceColumn *column, char **value, Error *err)
 {
-    if (!declared_as(column, "|timestamp|rowversion|"))
+    if (!declared_as(column, ROWVERSION))
         return true;
-    g_autoptr(Block) least = link_ask(odbc->link,
-                                      (Question){.sql = "SELECT MIN_ACTIVE_ROWVERSION()",
-                                                 .fetches = &(Fetch){FETCH_BINARY, 8},
-                                                 .fetch_count = 1},
-                                      err);
+    g_autoptr(Block) least =
+        link_query(odbc->link, "SELECT CAST(MIN_ACTIVE_ROWVERSION() AS bigint)", err);
     *value = least == NULL ? NULL : g_strdup(block_text(least, 0, 0));
     return least != NULL;
 }

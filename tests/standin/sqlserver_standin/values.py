@@ -114,6 +114,8 @@ def convert(value: Any, target: Type) -> Any:
             return _to_moment(value, target)
         if target.name in BINARIES:
             return value.ljust(target.size * (target.name != "varbinary"), b"\0")
+        if isinstance(value, bytes):
+            value = int.from_bytes(value)
         if target.name in DECIMALS:
             return Decimal(value).quantize(Decimal(1).scaleb(-target.scale), ROUND_HALF_UP,
                                            Context(prec=target.size))
