@@ -28,6 +28,8 @@ VALUES = [
     ("longtext", "repeat('ü', 300000)", "ü" * 300_000),
     ("text", "''", ""),
     ("blob", "''", "\\x"),
+    ("text CHARACTER SET latin1", "repeat('€', 60000)", "€" * 60_000),
+    ("varbinary(30000)", "repeat(x'00ff', 15000)", "\\x" + "00ff" * 15_000),
     ("json", """'{"a":  1}'""", '{"a":  1}'),
     ("binary(2)", "x'ff'", "\\xff00"),
     ("varbinary(2)", "''", "\\x"),
@@ -46,11 +48,14 @@ def test_values_arrive_exactly_by_page_by_row_and_by_query(pipeline, mariadb):
     columns = ", ".join(f"c{number} {kind}" for number, (kind, _, _) in enumerate(VALUES))
     mariadb.sql(f"CREATE TABLE keyed (id int PRIMARY KEY, {columns});"
                 f"INSERT INTO keyed VALUES (1, {', '.join(value for _, value, _ in VALUES)});"
-                "INSERT INTO keyed (id) VALUES (0); CREATE TABLE keyless AS SELECT * FROM keyed")
+                "INSERT INTO keyed (id) VALUES (0), (2);"
+                "CREATE TABLE keyless AS SELECT * FROM keyed")
     pipeline.set(tables=[{"name": "*"}, {"name": "queried", "query": "SELECT * FROM keyed"}]).sync()
     for table in "keyed", "keyless", "queried":
-        assert pipeline.target.contents(table) == [
-            ("0", *[None] * len(VALUES)), ("1", *(text for _, _, text in VALUES))], table
+        before, row, after = (row[1:] for row in pipeline.target.contents(table))
+        assert before == after == (None,) * len(VALUES)
+        assert [(table, kind, str(cell)[:50]) for (kind, _, text), cell in zip(VALUES, row)
+                if cell != text] == []
 
 
 def test_what_no_target_type_holds_is_refused_until_it_is_text(pipeline, mariadb):

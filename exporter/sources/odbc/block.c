@@ -22,7 +22,6 @@ struct Fetcher {
     Binding *columns;
     size_t count;
     size_t bound; /* drivers allow SQLGetData only after the last bound column */
-    bool measures;
     SQLULEN fetched;
     GString *whole;
     GIConv from_utf16;
@@ -104,12 +103,11 @@ static size_t stride_of(Fetch fetch)
     return (fetch.width + kinds[fetch.kind].terminator + 7) / 8 * 8;
 }
 
-Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count, bool measures)
+Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count)
 {
     Fetcher *fetcher = g_new0(Fetcher, 1);
     fetcher->statement = statement;
     fetcher->count = count;
-    fetcher->measures = measures;
     fetcher->columns = g_new0(Binding, count);
     fetcher->whole = g_string_new(NULL);
     fetcher->fetched = 1;
@@ -198,18 +196,17 @@ static bool add_bound(const Fetcher *fetcher, Block *block, size_t row, size_t i
     return true;
 }
 
-static bool add_whole(Fetcher *fetcher, Block *block, size_t index, Error *err)
+static bool add_whole(Fetcher *fetcher, Block *block, size_t index, size_t room, Error *err)
 {
     FetchKind kind = fetcher->columns[index].kind;
     GString *whole = fetcher->whole;
     size_t used = 0;
-    bool more_is_due = false;
-    for (size_t room = fetcher->measures && kind != FETCH_DOUBLE ? 0 : PIECE_BYTES;;) {
+    for (bool more_is_due = false;;) {
         if (used + room > CSV_MAX_ROW) {
             error_set(err, ERROR_USAGE, "a value in result column %zu is over 1 GB", index + 1);
             return error_hint(err, "Leave the column out with exclude_columns.");
         }
-        size_t offered = room == 0 ? 0 : room + kinds[kind].terminator;
+        size_t offered = room + kinds[kind].terminator;
         if (whole->len < used + offered)
             g_string_set_size(whole, used + offered);
         SQLLEN left = 0;
@@ -233,9 +230,26 @@ static bool add_whole(Fetcher *fetcher, Block *block, size_t index, Error *err)
         }
         used += room;
         more_is_due = left != SQL_NO_TOTAL;
-        room = left == SQL_NO_TOTAL ? MAX(used, PIECE_BYTES) : (size_t)left - room;
+        room = left == SQL_NO_TOTAL ? used : (size_t)left - room;
     }
     add_value(fetcher, block, kind, whole->str, used);
+    return true;
+}
+
+static bool add_row(Fetcher *fetcher, Block *block, size_t row, Error *err)
+{
+    bool tells_room = fetcher->columns[fetcher->count - 1].kind == FETCH_ROOM;
+    SQLBIGINT told = 0;
+    if (tells_room && !SQL_SUCCEEDED(SQLGetData(fetcher->statement, (SQLUSMALLINT)fetcher->count,
+                                                SQL_C_SBIGINT, &told, sizeof told, NULL)))
+        return odbc_fault(SQL_HANDLE_STMT, fetcher->statement, err);
+    size_t room = CLAMP((size_t)told, PIECE_BYTES, CSV_MAX_ROW);
+    for (size_t i = 0; i < fetcher->count - tells_room; i++)
+        if (!(i < fetcher->bound ? add_bound(fetcher, block, row, i, err)
+                                 : add_whole(fetcher, block, i, room, err)))
+            return false;
+    if (tells_room)
+        block_add(block, NULL, 0);
     return true;
 }
 
@@ -252,9 +266,7 @@ bool fetcher_next(Fetcher *fetcher, Block *block, bool *ended, Error *err)
         (result != SQL_SUCCESS_WITH_INFO || odbc_has_error(fetcher->statement)))
         return odbc_fault(SQL_HANDLE_STMT, fetcher->statement, err);
     for (size_t row = 0; row < fetcher->fetched; row++)
-        for (size_t i = 0; i < fetcher->count; i++)
-            if (!(i < fetcher->bound ? add_bound(fetcher, block, row, i, err)
-                                     : add_whole(fetcher, block, i, err)))
-                return false;
+        if (!add_row(fetcher, block, row, err))
+            return false;
     return true;
 }

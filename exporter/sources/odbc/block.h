@@ -12,6 +12,8 @@ typedef enum {
     FETCH_UTF16,  /* arrives as UTF-8, which is invalid if the UTF-16 was */
     FETCH_BINARY, /* arrives as hex */
     FETCH_DOUBLE, /* arrives as the bytes of a double */
+    /* Only last: how many bytes take any of the row's values in one piece. Arrives as NULL. */
+    FETCH_ROOM,
 } FetchKind;
 
 typedef struct {
@@ -46,8 +48,7 @@ int64_t block_int(const Block *block, size_t row, size_t column);
 /* Fetches many rows in a call where every width is known, and otherwise each value whole. */
 typedef struct Fetcher Fetcher;
 
-/* With `measures`, it asks for such a value's length first, and takes it in one piece. */
-Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count, bool measures);
+Fetcher *fetcher_new(SQLHSTMT statement, const Fetch *fetches, size_t count);
 void fetcher_free(Fetcher *fetcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Fetcher, fetcher_free)
 

@@ -182,8 +182,6 @@ static void deliver(Call *call, Block *block)
 static bool fetch_result(Call *call, size_t count, Block **block, Error *err)
 {
     const Question *question = &call->question;
-    /* After its first result, MariaDB's driver gives only the first piece of a long value. */
-    bool measures = *block != NULL;
     if (*block == NULL)
         *block = block_new(count);
     if (count != (question->fetches != NULL ? question->fetch_count : (*block)->columns))
@@ -191,8 +189,8 @@ static bool fetch_result(Call *call, size_t count, Block **block, Error *err)
     g_autofree Fetch *texts = g_new0(Fetch, count);
     for (size_t i = 0; i < count; i++)
         texts[i].kind = call->link->facts.wide ? FETCH_UTF16 : FETCH_BYTES;
-    g_autoptr(Fetcher) fetcher = fetcher_new(
-        call->statement, question->fetches != NULL ? question->fetches : texts, count, measures);
+    g_autoptr(Fetcher) fetcher =
+        fetcher_new(call->statement, question->fetches != NULL ? question->fetches : texts, count);
     for (bool ended = false; !ended;) {
         if (call->unwanted)
             return error_stopped(err);

@@ -101,17 +101,26 @@ static bool begin(OdbcSource *odbc, Error *err)
     return link_execute(odbc->link, "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY", err);
 }
 
-/* A cursor in a block sends each row as a result of its own, which is all that the driver holds. */
+/*
+ * A cursor in a block sends each row as a result of its own, which is all that the driver holds.
+ * After its first result the driver gives only one piece of a value, so that piece must be enough.
+ */
 static bool read_row_by_row(Reading *reading, Sink *sink, Error *err)
 {
     g_autoptr(GString) sql = g_string_new("BEGIN NOT ATOMIC FOR redferry_row IN (SELECT ");
     g_autoptr(GString) fields = g_string_new(NULL);
+    g_autoptr(GString) lengths = g_string_new(NULL);
     for (size_t i = 0; i < reading->selection.column_count; i++) {
         const char *comma = i > 0 ? ", " : "";
         reading_append_column(reading, g_string_append(sql, comma), reading_column(reading, i));
         g_string_append_printf(sql, " AS redferry_%zu", i);
         g_string_append_printf(fields, "%sredferry_row.redferry_%zu", comma, i);
+        const Type *type = &reading_column(reading, i)->column.type;
+        if (type_is_text(type) || type->kind == TYPE_BINARY || type->kind == TYPE_JSON)
+            g_string_append_printf(lengths, ", IFNULL(LENGTH(redferry_row.redferry_%zu), 0)", i);
     }
+    g_string_append_printf(fields, ", 4 * GREATEST(0, 0%s)", lengths->str);
+    g_array_append_vals(reading->fetches, &(Fetch){FETCH_ROOM, 0}, 1);
     reading_append_from(reading, sql);
     g_string_append_printf(sql, ") DO SELECT %s; END FOR; END", fields->str);
     return reading_pass(reading, sql->str, sink, err);
