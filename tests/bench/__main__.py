@@ -7,10 +7,11 @@ import sys
 import traceback
 from pathlib import Path
 
-from . import goals, report, wide
+from . import goals, mariadb, report, wide
 from .lab import Lab
 
-JOBS = goals.JOBS | wide.JOBS
+GOALS = goals.JOBS | mariadb.JOBS
+JOBS = GOALS | wide.JOBS
 
 
 def parse_options():
@@ -18,7 +19,7 @@ def parse_options():
         prog="tests/bench/run",
         description="Times redferry, through MinIO and SQS with default settings, beside its peers."
         " Prints a Markdown table of medians. Every run of ours is compared with the source.")
-    parser.add_argument("jobs", nargs="*", metavar="JOB", default=list(goals.JOBS),
+    parser.add_argument("jobs", nargs="*", metavar="JOB", default=list(GOALS),
                         help="names or patterns, such as 'cdc-*' or 'wide-*-tiny'"
                         " (default: every job that has a goal)")
     parser.add_argument("--list", action="store_true", help="print the jobs' names")
