@@ -19,8 +19,8 @@ static const TypeRule types[] = {
     {"|decimal|", "numeric"},
     {"|float|", "real"},
     {"|double|", "float8"},
-    {"|char|", "char"},
-    {"|varchar|enum|set|", "varchar"},
+    /* A CHAR comes with no padding, and in a query so do an ENUM and others under that name. */
+    {"|char|varchar|enum|set|", "varchar"},
     {"|inet4|inet6|", "varchar(64)"},
     {"|tinytext|text|mediumtext|longtext|null|", "text"},
     {"|json|", "jsonb"},
