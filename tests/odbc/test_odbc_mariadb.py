@@ -132,3 +132,17 @@ def test_a_change_of_case_in_a_key_leaves_no_second_row(pipeline, mariadb):
         mariadb.sql(f"UPDATE {table} SET code = 'ABC', version = 3 WHERE code = 'abc'")
     pipeline.sync()
     assert not difference(pipeline, "t", "code, version") + difference(pipeline, "v", "code, version")
+
+
+def test_a_copy_gives_way_to_an_alter_table(pipeline, mariadb):
+    """Each page takes a second, so the whole copy would take two minutes."""
+    mariadb.sql("CREATE TABLE t (id int PRIMARY KEY, room varchar(16000));"
+                "INSERT INTO t SELECT seq, '' FROM seq_1_to_30000")
+    pipeline.set(tables=[{"name": "t", "where": "sleep(id % 250 = 0 AND room = '') = 0"}])
+    exporter = pipeline.start_exporter("--once")
+    pipeline.wait_until(lambda: mariadb.rows("SELECT 1 FROM information_schema.processlist"
+                                             " WHERE db = DATABASE() AND state = 'User sleep'"))
+    mariadb.sql("UPDATE t SET room = 'quick'; SET lock_wait_timeout = 60; ALTER TABLE t ADD n int")
+    assert "gave way" in exporter.wait().stderr
+    pipeline.import_()
+    assert not difference(pipeline, "t", "id, room, n")

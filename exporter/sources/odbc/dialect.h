@@ -6,11 +6,20 @@
 
 typedef struct Dialect Dialect;
 
+/* See courtesy.h. */
+typedef struct {
+    Link *link;
+    GHashTable *probes; /* statements that need the locks that the reads hold */
+    int64_t due;
+    bool gave_way;
+} Courtesy;
+
 typedef struct {
     Source source;
     Link *link;
     const Dialect *dialect;
     char *home; /* the schema, or the database, that a bare table name is in */
+    Courtesy courtesy;
 } OdbcSource;
 
 /* A column as the catalog has it. */
@@ -57,7 +66,10 @@ struct Dialect {
 
     /* Starts a snapshot, or sets `unsteady`. */
     bool (*begin)(OdbcSource *odbc, Error *err);
-    const char *const *end;
+    const char *const *end;     /* the first of these commits */
+    const char *brief_wait_sql; /* limits the wait for a table's lock to a second */
+    const char *waited_code;    /* ends the code of the error that follows */
+    bool locks_until_commit;
     bool (*read)(Reading *reading, Sink *sink, Error *err);
     bool (*open_transactions)(OdbcSource *odbc, char ***names, Error *err);
     bool (*horizon)(OdbcSource *odbc, const SourceColumn *column, char **value, Error *err);

@@ -155,7 +155,8 @@ static const char *const setup[] = {
                   " ('information_schema', 'mysql', 'performance_schema', 'sys') ORDER BY 2, 3",   \
     .columns_sql = columns_sql, .lists_key = true, .types = types,                                 \
     .append_reading = append_reading, .append_value = append_value, .begin = begin,                \
-    .end = (const char *const[])                                                                   \
+    .brief_wait_sql = "SET lock_wait_timeout = 1", .waited_code = "/1205",                         \
+    .locks_until_commit = true, .end = (const char *const[])                                       \
     {                                                                                              \
         "COMMIT", NULL                                                                             \
     }

@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "exporter/sources/odbc/connect.h"
-#include "exporter/sources/odbc/reading.h"
+#include "exporter/sources/odbc/courtesy.h"
 
 #include <string.h>
 
@@ -131,6 +131,7 @@ static bool begin(Source *source, Error *err)
 static bool end(Source *source, Error *err)
 {
     OdbcSource *odbc = (OdbcSource *)source;
+    courtesy_reset(&odbc->courtesy);
     if (source->unsteady || odbc_execute_all(odbc, odbc->dialect->end, err))
         return true;
     /* The source has rolled the transaction back. */
@@ -144,7 +145,10 @@ static bool read_rows(Source *source, const Selection *selection, Sink *sink, Er
     OdbcSource *odbc = (OdbcSource *)source;
     g_autoptr(Reading) reading = reading_new(odbc, selection);
     bool has_own_way = odbc->dialect->read != NULL && !selection->highest;
-    return (has_own_way ? odbc->dialect->read : reading_run)(reading, sink, err);
+    bool read = courtesy_check(reading, err) &&
+                (has_own_way ? odbc->dialect->read : reading_run)(reading, sink, err);
+    courtesy_after_read(odbc);
+    return read;
 }
 
 static bool run_hook(Source *source, const char *key, char *const *statements, Error *err)
@@ -169,6 +173,7 @@ static bool horizon(Source *source, const SourceColumn *column, char **value, Er
 static void odbc_free(Source *source)
 {
     OdbcSource *odbc = (OdbcSource *)source;
+    courtesy_reset(&odbc->courtesy);
     link_close(odbc->link);
     g_free(odbc->home);
     g_free(odbc);

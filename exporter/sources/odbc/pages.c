@@ -1,6 +1,6 @@
 #include "exporter/sources/odbc/pages.h"
 
-#include <string.h>
+#include "exporter/sources/odbc/courtesy.h"
 
 #define PAGE_BYTES ((size_t)16 << 20)
 #define MOST_ROWS ((size_t)8192)
@@ -124,7 +124,7 @@ static bool read_pages(Pager *pager, Sink *sink, Error *err)
     g_autoptr(Call) call = ask_for_page(pager);
     while (call != NULL) {
         g_autoptr(Block) page = NULL;
-        if (!call_next(call, &page, err))
+        if (!courtesy_check(reading, err) || !call_next(call, &page, err))
             return false;
         call_free(call);
         size_t whole = turn_page(pager, page);

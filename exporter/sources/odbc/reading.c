@@ -1,5 +1,6 @@
 #include "exporter/sources/odbc/reading.h"
 
+#include "exporter/sources/odbc/courtesy.h"
 #include "exporter/sources/odbc/value.h"
 #include "exporter/tables/plan.h"
 
@@ -185,7 +186,7 @@ bool reading_pass(Reading *reading, const char *sql, Sink *sink, Error *err)
     g_autoptr(Call) call = reading_call(reading, sql, false);
     for (;;) {
         g_autoptr(Block) block = NULL;
-        if (!call_next(call, &block, err))
+        if (!courtesy_check(reading, err) || !call_next(call, &block, err))
             return false;
         if (block == NULL)
             return true;

@@ -141,5 +141,7 @@ const Dialect sqlserver_dialect = {
     .begin = begin,
     .end = (const char *const[]){"COMMIT TRANSACTION",
                                  "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", NULL},
+    .brief_wait_sql = "SET LOCK_TIMEOUT 1000",
+    .waited_code = "/1222",
     .horizon = horizon,
 };

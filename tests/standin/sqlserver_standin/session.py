@@ -91,6 +91,8 @@ class Session:
     def _set(self, parser: Parser) -> None:
         if parser.take("textsize"):
             self.text_size = parser.integer()
+        elif parser.take("lock_timeout"):
+            parser.integer()
         elif parser.take("transaction isolation level"):
             self.wants_snapshot = not parser.take("read committed")
             parser.expect("snapshot" * self.wants_snapshot)
