@@ -171,6 +171,32 @@ def test_sqlserver_column_changes(pipeline, captured):
     pipeline.daemons[0].wait_for_log('no capture instance has its column "v"')
 
 
+def test_sqlserver_computed_columns_are_left_out_aloud(pipeline, captured):
+    captured.sql("ALTER TABLE t ADD twice AS id * 2")
+    assert 'column "twice" of table dbo.t is left out' in pipeline.sync()[0].stderr
+    assert list(pipeline.target.columns("dbo.t")) == ["id", "v", "body"]
+
+
+def test_sqlserver_position_from_another_database_is_a_gap(pipeline, captured):
+    assert_synced(pipeline)
+    newest = pipeline.store.batches()[-1]
+    pipeline.store.write("checkpoint.json", json.dumps({
+        "format": 1, "stream": newest["stream"], "batch": newest["number"],
+        "position": "7f" * 10}).encode())
+    assert "restored" in pipeline.export(status=3).stderr
+
+
+def test_sqlserver_backlog_is_cut_at_commits(pipeline, captured):
+    assert_synced(pipeline)
+    captured.sql(";".join(f"UPDATE t SET v = N'{number}'" for number in range(1500)))
+    captured.wait_for_capture("dbo_t", 9000)
+    pipeline.new_steps()
+    pipeline.export()
+    assert [sum(file["rows"] for file in step["files"])
+            for _, _, step in pipeline.new_steps()] == [3, 3]
+    assert_synced(pipeline)
+
+
 def test_sqlserver_can_start_now(pipeline, captured):
     pipeline.set(source={"start": "now"}).sync()
     captured.sql("INSERT INTO t (id) VALUES (4)")

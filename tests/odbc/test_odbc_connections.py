@@ -94,8 +94,9 @@ def test_a_driver_with_no_dialect(make_pipeline, source):
           timestamp '2024-01-31' + n * interval '1.000001 s', md5(n::text)::uuid
         FROM generate_series(1, 5000) n;
         INSERT INTO a_b (id, name) VALUES (0, ''), (-1, NULL);
-        CREATE TABLE "aéb" (body text, data bytea);
-        INSERT INTO "aéb" VALUES (repeat(E'ü\\n', 100000), decode(repeat('00ff', 50000), 'hex'));
+        CREATE TABLE "aéb" (body text, data bytea, free varchar);
+        INSERT INTO "aéb" VALUES (repeat(E'ü\\n', 100000), decode(repeat('00ff', 50000), 'hex'),
+                                  repeat('x', 5000));
         CREATE TABLE zoned (at timestamptz)""")
     url = (f"odbc:Driver={{PostgreSQL Unicode}};Server=127.0.0.1;Port={source.cluster.port};"
            f"Database={source.name};UID=postgres;CommLog=0")

@@ -105,6 +105,17 @@ def test_sqlserver_rowversion_waits_for_a_late_commit(pipeline, sqlserver):
     assert pipeline.target.contents("dbo.q") == pipeline.target.contents("dbo.t")
 
 
+def test_sqlserver_hooks_may_return_rows_and_are_cancelled_by_a_stop(pipeline, sqlserver):
+    sqlserver.sql("CREATE TABLE t (id int)")
+    pipeline.set(source={"before_sql": "SELECT 1; SELECT 1, 2; INSERT INTO t VALUES (1)"}).sync()
+    assert pipeline.target.contents("dbo.t") == [("1",)]
+    pipeline.set(source={"before_sql": "SELECT 1; SELECT nonesuch"})
+    assert "nonesuch" in pipeline.export(status=1).stderr
+    exporter = pipeline.set(source={"before_sql": "DELETE FROM t; WAITFOR DELAY '01:00'"}).start_exporter()
+    pipeline.wait_until(lambda: not sqlserver.rows("SELECT id FROM t"))
+    exporter.stop()
+
+
 def test_sqlserver_is_read_without_snapshots_too(pipeline, sqlserver):
     sqlserver.sql("CREATE TABLE t (code nvarchar(5) PRIMARY KEY); INSERT INTO t VALUES (N'abc')")
     sqlserver.sql("ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION OFF")

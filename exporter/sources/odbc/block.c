@@ -189,9 +189,12 @@ static bool add_bound(const Fetcher *fetcher, Block *block, size_t row, size_t i
         return true;
     }
     if (column->kind != FETCH_DOUBLE &&
-        (length < 0 || (size_t)length > column->stride - kinds[column->kind].terminator))
-        return error_set(err, ERROR_TRANSIENT,
-                         "a value in result column %zu is longer than its type allows", index + 1);
+        (length < 0 || (size_t)length > column->stride - kinds[column->kind].terminator)) {
+        error_set(err, ERROR_FAILED,
+                  "a value in result column %zu is longer than the driver says that it can be",
+                  index + 1);
+        return error_hint(err, "Give that column the type \"text\" in types.");
+    }
     add_value(fetcher, block, column->kind, column->values + row * column->stride, (size_t)length);
     return true;
 }

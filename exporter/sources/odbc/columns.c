@@ -126,6 +126,10 @@ SourceColumn *odbc_add_column(const Dialect *dialect, SourceTable *table, const 
         name = for_unsigned(declared, name);
     if (is_read_as_text(table, facts, name, wanted))
         name = name != NULL ? "varchar(48)" : "text";
+    /* An unknown driver may understate a length or a precision. */
+    if (dialect->types == NULL && wanted != NULL && type_is_text(wanted) && name != NULL &&
+        is_among(name, "|varchar|numeric|"))
+        name = "text";
     SourceColumn *column = source_table_add_column(
         table, facts->name, with_size(name == NULL ? "text" : name, facts), declared);
     if (name == NULL)

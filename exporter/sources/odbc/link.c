@@ -221,7 +221,8 @@ static bool fetch_results(Call *call, Error *err)
             (result == SQL_SUCCESS_WITH_INFO && odbc_has_error(statement)) ||
             !SQL_SUCCEEDED(SQLNumResultCols(statement, &count)))
             return odbc_fault(SQL_HANDLE_STMT, statement, err);
-        if (count > 0 && !fetch_result(call, (size_t)count, &block, err))
+        if (count > 0 && call->question.ask != ASK_EFFECT &&
+            !fetch_result(call, (size_t)count, &block, err))
             return false;
     }
     deliver(call, block != NULL ? g_steal_pointer(&block) : block_new(0));
@@ -276,7 +277,7 @@ Block *link_query(Link *link, const char *sql, Error *err)
 
 bool link_execute(Link *link, const char *sql, Error *err)
 {
-    g_autoptr(Block) block = link_query(link, sql, err);
+    g_autoptr(Block) block = link_ask(link, (Question){.ask = ASK_EFFECT, .sql = sql}, err);
     return block != NULL;
 }
 

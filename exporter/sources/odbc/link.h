@@ -24,6 +24,7 @@ LinkFacts *link_facts(Link *link);
 
 typedef enum {
     ASK_SQL,
+    ASK_EFFECT,         /* runs the SQL, and drops its rows */
     ASK_RESULT_COLUMNS, /* runs the SQL, and returns its columns as SQLColumns would */
     ASK_TABLES,
     ASK_COLUMNS,

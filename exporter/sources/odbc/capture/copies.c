@@ -1,6 +1,7 @@
 /* Starts copies, on a connection of their own, and watches them. */
 #include "exporter/sources/odbc/capture/follow.h"
 
+#include "common/base/log.h"
 #include "exporter/publish/rounds.h"
 #include "exporter/sources/odbc/odbc.h"
 
@@ -34,6 +35,16 @@ void capture_copies_end(Follow *follow)
     g_clear_pointer(&follow->copy_source, source_free);
 }
 
+static void warn_of_computed_columns(const TablePlan *plan)
+{
+    const SourceTable *table = plan->table;
+    for (const SourceColumn *c = table->columns; c < table->columns + table->column_count; c++)
+        if (c->generated && rule_exposure(&table->rule, c->column.name) != EXPOSURE_NONE)
+            log_warning("column \"%s\" of table %s is left out: it is computed, and SQL Server "
+                        "does not capture its values",
+                        c->column.name, plan->source_label);
+}
+
 static bool start_copies(Follow *follow, Error *err)
 {
     g_autoptr(GPtrArray) plans = g_ptr_array_new();
@@ -43,6 +54,7 @@ static bool start_copies(Follow *follow, Error *err)
             table->failed ? NULL : g_hash_table_lookup(follow->starts, table->instance);
         if (start == NULL || !capture_copies_needed(follow, table))
             continue;
+        warn_of_computed_columns(table->plan);
         table->copying = true;
         table->copy = plans->len;
         table->copy_basis = (Basis){rounds_current(follow->export->rounds), log_place(start)};
