@@ -18,7 +18,8 @@ static const struct {
     {"myodbc", "NO_CACHE=1;FORWARD_CURSOR=1"},
     {"tdsodbc", "ClientCharset=UTF-8;TDS_Version=7.4;APP=redferry"},
     {"msodbcsql", "APP=redferry"},
-    {"psqlodbc", "UseDeclareFetch=1;Fetch=2000;BoolsAsChar=0;LFConversion=0;MaxVarcharSize=65536"},
+    {"psqlodbc", "UseDeclareFetch=1;Fetch=2000;BoolsAsChar=0;LFConversion=0;MaxVarcharSize=65536;"
+                 "MaxLongVarcharSize=65536"},
 };
 
 /* The value that the string, or else its DSN, gives a keyword; NULL if neither does. */
