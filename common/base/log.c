@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#define LONGEST_ORDINARY_WORD 8
 #define ERASE_LINE_ABOVE "\033[A\r\033[K"
 #define WRAP_OFF "\033[?7l"
 #define WRAP_ON "\033[?7h"
@@ -45,12 +46,34 @@ void log_add_secret(const char *secret)
     g_ptr_array_insert(secrets, (gint)place, g_strdup(secret));
 }
 
+static bool is_word_letter(char letter)
+{
+    return g_ascii_isalnum(letter) || letter == '_' || letter == '-';
+}
+
+/* A short password, such as "shop", is no secret where it is only a part of some other word. */
+static void mask(GString *text, const char *secret)
+{
+    size_t length = strlen(secret);
+    for (size_t at = 0; at < text->len; at++) {
+        const char *found = strstr(text->str + at, secret);
+        if (found == NULL)
+            return;
+        at = (size_t)(found - text->str);
+        bool inside = (at > 0 && is_word_letter(found[-1])) || is_word_letter(found[length]);
+        if (inside && length <= LONGEST_ORDINARY_WORD)
+            continue;
+        g_string_insert(g_string_erase(text, (gssize)at, (gssize)length), (gssize)at, "***");
+        at += strlen("***") - 1;
+    }
+}
+
 char *log_redact(const char *text)
 {
     GString *clean = g_string_new(text);
     LOCKED(&secrets_lock);
     for (guint i = 0; secrets != NULL && i < secrets->len; i++)
-        g_string_replace(clean, secrets->pdata[i], "***", 0);
+        mask(clean, secrets->pdata[i]);
     return g_string_free(clean, false);
 }
 

@@ -30,7 +30,8 @@ static const Option access_options[] = {
     {"endpoint", OPTION_STRING, FIELD(AwsAccess, endpoint), .check = check_http_url,
      .help = "Another address for the service, such as a VPC endpoint or MinIO."},
     {"role_arn", OPTION_STRING, FIELD(AwsAccess, role_arn),
-     .help = "A role to assume, with the credentials that the standard AWS chain finds."},
+     .help = "A role to assume, with the [credentials](aws.md#credentials) that the standard "
+             "AWS chain finds."},
     {"external_id", OPTION_STRING, FIELD(AwsAccess, external_id),
      .help = "The external id that the role asks for."},
     {0},
@@ -68,7 +69,7 @@ static const Option database_options[] = {
     {"password_command", OPTION_STRING, FIELD(DatabaseConfig, password_command),
      .help = "A shell command that prints the password, run for each new connection."},
     {"iam_login", OPTION_FLAG, FIELD(DatabaseConfig, iam_login), .fallback = "false",
-     .help = "Log in with short-lived credentials from AWS."},
+     .help = "Log in to Redshift with short-lived credentials from AWS."},
     {"cluster", OPTION_STRING, FIELD(DatabaseConfig, cluster),
      .help = "For `iam_login`: the Redshift cluster, where the host name does not give it."},
     {"workgroup", OPTION_STRING, FIELD(DatabaseConfig, workgroup),
@@ -81,9 +82,10 @@ static const Option database_options[] = {
     {"workers", OPTION_INTEGER, FIELD(DatabaseConfig, workers), .fallback = "4", .min = 1,
      .max = 64, .help = "Connections that copy tables at the same time."},
     {"before_sql", OPTION_STRINGS, FIELD(DatabaseConfig, before_sql),
-     .help = "Your own statements, run before the work."},
+     .help = "Your own statements, run before each run on a source and before each "
+             "transaction on a target."},
     {"after_sql", OPTION_STRINGS, FIELD(DatabaseConfig, after_sql),
-     .help = "Your own statements, run after it."},
+     .help = "The same, run after it has succeeded."},
     {0},
 };
 
@@ -113,7 +115,7 @@ static const Option batch_options[] = {
     {"interval", OPTION_DURATION, FIELD(Config, batch.interval), .fallback = "10s",
      .help = "How long changes gather."},
     {"size", OPTION_SIZE, FIELD(Config, batch.size), .fallback = "64MB", .min = 1,
-     .help = "How much may gather."},
+     .help = "How much may gather, before compression."},
     {0},
 };
 
@@ -134,7 +136,8 @@ const Option table_options[] = {
     {"every", OPTION_DURATION, RULE(every), .fallback = "5m", .min = MILLISECONDS,
      .help = "How often a mode other than `cdc` runs in the daemon. `--once` always runs it."},
     {"lookback", OPTION_DURATION, RULE(lookback),
-     .help = "Cursor modes: the overlap that allows for applications' clocks."},
+     .help = "Cursor modes: how far each run reaches back, for applications' clocks and late "
+             "commits. [Modes](modes.md#timestamp-and-version) gives the defaults."},
     {"reconcile_every", OPTION_DURATION, RULE(reconcile_every),
      .help = "Cursor modes: how often to look for deleted rows. Without it, deletes are not seen."},
     {"keep", OPTION_CHOICE, RULE(keep), .fallback = "current",

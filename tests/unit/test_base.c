@@ -83,6 +83,8 @@ TEST(printed_text_holds_no_secret_and_forges_no_line)
 {
     log_add_secret("open");
     log_add_secret("open sesame");
+    assert_text(log_redact("open:open reopen open_orders xopen sesame2"),
+                "***:*** reopen open_orders x***2");
     assert_text(log_printable("say open sesame\n\033[2J\xFF"), "say ***\\x0a\\x1b[2J\xEF\xBF\xBD");
 }
 
