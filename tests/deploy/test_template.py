@@ -12,6 +12,7 @@ from support.stack import ACCOUNT, TEMPLATE, Stack, needs_of, queue_arn
 
 KEY = f"arn:aws:kms:us-east-1:{ACCOUNT}:key/transfer"
 WORKGROUP = f"arn:aws:redshift-serverless:us-east-1:{ACCOUNT}:workgroup/1"
+ROLE = f"arn:aws:iam::{ACCOUNT}:role/"
 OTHER_ACCOUNT = "arn:aws:iam::222222222222:role/"
 
 
@@ -82,12 +83,13 @@ def refused(stack, pipeline):
            queue_arn(pipeline.queue.url): stack.queue_arn}
     needs = {(role, *need) for side, role in (("export", "Exporter"), ("import", "Importer"))
              for request in pipeline.proxy[side].requests for need in needs_of(request)}
-    for database, role, action, clause in ((pipeline.source, "Unload", "s3:PutObject", "TO"),
-                                           (pipeline.target, "Copy", "s3:GetObject", "FROM")):
-        if database.is_redshift:
-            paths = re.findall(rf"{clause} 's3://([^']+)'", "\n".join(database.statements()))
-            assert paths
-            needs |= {(role, action, f"arn:aws:s3:::{path}") for path in paths}
+    if pipeline.target.is_redshift:
+        transfers = re.findall(r"(TO|FROM) 's3://([^']+)'.*?IAM_ROLE '[^']*/(\w+)'",
+                               "\n".join(pipeline.target.statements()))
+        assert {(way, role) for way, _, role in transfers} == {
+            ("TO", "Unload"), ("FROM", "Unload"), ("FROM", "Copy")}
+        needs |= {(role, "s3:PutObject" if way == "TO" else "s3:GetObject", f"arn:aws:s3:::{path}")
+                  for way, path, role in transfers}
     return [(role, action, resource) for role, action, resource in needs if not stack.allows(
         role, action, own.get(resource) or resource.replace(root, f"{stack.bucket_arn}/"))]
 
@@ -118,8 +120,12 @@ def test_the_roles_allow_every_call_of_every_command(make_stack, make_pipeline):
 @pytest.mark.standin
 def test_the_roles_allow_unload_copy_and_load(make_stack, make_pipeline, make_redshift, tmp_path):
     pipeline = make_pipeline(make_redshift(), make_redshift(), queue="fifo", proxy=True)
-    pipeline.source.sql("CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1)")
-    pipeline.sync()
+    pipeline.source.sql("CREATE TABLE a (id int PRIMARY KEY)")
+    pipeline.set(tables=[{"name": "a", "mode": "hash"}], source={"iam_role": ROLE + "Unload"},
+                 target={"iam_role": ROLE + "Copy"})
+    for number in range(2):
+        pipeline.source.sql(f"INSERT INTO a VALUES ({number})")
+        pipeline.sync()
     pipeline.assert_equal()
     (tmp_path / "rows.csv").write_text("id\n2\n")
     pipeline.target.sql("CREATE TABLE loaded (id int PRIMARY KEY)")
