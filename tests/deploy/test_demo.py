@@ -35,6 +35,7 @@ def test_the_demo_passes_for_an_ordinary_user_and_cleans_up(demo):
     assert store.is_absolute() and not store.parent.exists()
 
 
+@pytest.mark.long
 def test_the_demo_fails_on_a_difference(demo):
     """The importer here also changes a row of the target, after its last run."""
     importer = demo.binaries / "redferry-import"

@@ -179,6 +179,7 @@ def test_keys_are_renewed_before_they_expire(identity, mock):
     wait_until(lambda: keys_of(driver) != named("key1"))
 
 
+@pytest.mark.long
 def test_keys_outlive_a_failed_renewal(identity, mock):
     env = container(mock, 8)
     driver = identity(env=env)
