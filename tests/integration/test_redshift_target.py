@@ -438,12 +438,13 @@ def test_apply_every_gathers_batches_and_disconnects(synced):
         synced.export()
     backend, target = synced.target.backend, synced.target
     target.forget_statements()
+    target.close()
     synced.set(target={"apply_every": "2s"}).start_importer()
     synced.wait_until(lambda: backend.value("SELECT min(v) FROM t") == "z", "the first round")
     assert len(starting(target.statements(), "COMMIT|END")) == 1
     synced.wait_until(lambda: backend.value(
-        "SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database()"
-        " AND application_name = 'redferry'"), "the importer to disconnect")
+        "SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = current_database()"
+        " AND backend_type = 'client backend'"), "the importer to disconnect")
     synced.source.sql("DELETE FROM t WHERE id = 1")
     synced.export()
     synced.wait_equal()

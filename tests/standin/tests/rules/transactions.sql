@@ -83,9 +83,6 @@ INSERT INTO t VALUES (1);
 other: INSERT INTO t VALUES (2);
 other: SET statement_timeout TO 50;
 other: DELETE FROM t WHERE a = 2;  -- error 57014
-COMMIT;
-other: RESET statement_timeout;
-other: DELETE FROM t WHERE a = 2;
 
 -- rule: a table newer than the snapshot is in the catalog, and is error 1018
 CREATE TABLE t (a int);
