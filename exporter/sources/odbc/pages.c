@@ -5,6 +5,7 @@
 #define PAGE_BYTES ((size_t)16 << 20)
 #define MOST_ROWS ((size_t)8192)
 #define CELL_OVERHEAD 16
+#define MOST_GROWTH_IN_UTF8 3
 /* Their text finds the row again, and they compare as they sort. */
 #define KEY_TYPES                                                                                  \
     "|tinyint|smallint|mediumint|int|bigint|decimal|char|varchar|binary|varbinary|date|datetime|"  \
@@ -48,8 +49,13 @@ static Call *ask_for_page(const Pager *pager)
     const Reading *reading = pager->reading;
     g_autoptr(GString) sql = g_string_new("SELECT ");
     g_autoptr(GString) value = g_string_new(NULL);
+    g_autofree Fetch *fetches =
+        g_memdup2(reading->fetches->data, reading->fetches->len * sizeof(Fetch));
     for (size_t i = 0; i < reading->selection.column_count; i++) {
         reading_append_column(reading, g_string_truncate(value, 0), reading_column(reading, i));
+        /* The allowance bounds the value, so that it too comes in blocks. */
+        if (is_unbounded(pager, i) && pager->rows > 1)
+            fetches[i].width = allowance(pager) * MOST_GROWTH_IN_UTF8;
         if (is_unbounded(pager, i))
             g_string_append_printf(sql, "IF(LENGTH(%s) > %zu, NULL, %s), ", value->str,
                                    allowance(pager), value->str);
@@ -69,7 +75,10 @@ static Call *ask_for_page(const Pager *pager)
     reading_append_from(reading, sql);
     g_string_append_printf(sql, "%s ORDER BY %s LIMIT %zu", pager->after->str, order->str,
                            pager->rows);
-    return reading_call(reading, sql->str, true);
+    return link_call(reading->odbc->link, &(Question){.sql = sql->str,
+                                                      .fetches = fetches,
+                                                      .fetch_count = reading->fetches->len,
+                                                      .whole = true});
 }
 
 static void append_comparison(const Pager *pager, guint part, const char *operator, Cell value)

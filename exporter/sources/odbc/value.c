@@ -7,6 +7,7 @@
 
 #define DECIMAL_DIGITS "0123456789"
 #define MICRO_DIGITS 6
+#define NOT_ASCII UINT64_C(0x8080808080808080)
 
 static void append_zeros(GString *out, long count)
 {
@@ -94,10 +95,22 @@ static bool stage_integer(const Type *type, Cell value, GString *out)
     int64_t most = type->kind == TYPE_SMALLINT  ? INT16_MAX
                    : type->kind == TYPE_INTEGER ? INT32_MAX
                                                 : INT64_MAX;
-    size_t always_fits = type->kind == TYPE_SMALLINT ? 4 : type->kind == TYPE_INTEGER ? 9 : 18;
     return stage_decimal(value, SIZE_MAX, 0, out) &&
-           (out->len <= always_fits ||
-            g_ascii_string_to_signed(out->str, 10, -most - 1, most, NULL, NULL));
+           g_ascii_string_to_signed(out->str, 10, -most - 1, most, NULL, NULL);
+}
+
+/* Most integers are already as they should be. */
+static bool is_plain_integer(const Type *type, Cell value)
+{
+    size_t always_fits = type->kind == TYPE_SMALLINT  ? 4
+                         : type->kind == TYPE_INTEGER ? 9
+                         : type->kind == TYPE_BIGINT  ? 18
+                                                      : 0;
+    bool plain =
+        value.size > 0 && value.size <= always_fits && (value.size == 1 || *value.data != '0');
+    for (size_t i = 0; plain && i < value.size; i++)
+        plain = g_ascii_isdigit(value.data[i]);
+    return plain;
 }
 
 static bool stage_boolean(Cell value, GString *out)
@@ -243,15 +256,28 @@ static bool stage_moment(TypeKind kind, unsigned leeway, Cell value, GString *ou
 
 static bool stage_uuid(Cell value, GString *out)
 {
-    g_string_ascii_down(g_string_append_len(out, value.data, value.size));
-    return value.size == strlen(out->str) && g_uuid_string_is_valid(out->str);
+    static const char form[] = "00000000-0000-0000-0000-000000000000";
+    bool valid = value.size == sizeof form - 1;
+    g_string_set_size(out, sizeof form - 1);
+    for (size_t i = 0; valid && i < value.size; i++) {
+        valid = form[i] == '-' ? value.data[i] == '-' : g_ascii_isxdigit(value.data[i]);
+        /* This bit makes a letter small, and digits and dashes have it already. */
+        out->str[i] = (char)(value.data[i] | 0x20);
+    }
+    return valid;
 }
 
 /* A NUL passes, and the stager sets its row apart as unfit. */
 static bool is_utf8(Cell value)
 {
-    const char *end = value.data + value.size;
-    for (const char *at = value.data; !g_utf8_validate_len(at, (size_t)(end - at), &at); at++)
+    const char *at = value.data;
+    const char *end = at + value.size;
+    for (uint64_t eight = 0; end - at >= (long)sizeof eight; at += sizeof eight) {
+        memcpy(&eight, at, sizeof eight);
+        if ((eight & NOT_ASCII) != 0)
+            break;
+    }
+    for (; !g_utf8_validate_len(at, (size_t)(end - at), &at); at++)
         if (*at != '\0')
             return false;
     return true;
@@ -294,6 +320,8 @@ bool odbc_stage(const Type *type, unsigned leeway, Cell *value, GString *room)
     case TYPE_BINARY:
         return true;
     default:
+        if (is_plain_integer(type, *value))
+            return true;
         g_string_truncate(room, 0);
         bool fits = restage(type, leeway, *value, room);
         *value = cell_of(room->str, room->len);
