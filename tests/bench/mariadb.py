@@ -11,7 +11,8 @@ MIXED = """
     CREATE TABLE mixed (id bigint PRIMARY KEY, quantity int, price decimal(12, 2), at datetime(6),
                         paid boolean, token uuid, title varchar(40), body text, details json);
     INSERT INTO mixed
-    SELECT seq, rand(1) * 1000, rand(2) * 100000, '2020-01-01' + INTERVAL rand(3) * 8e13 MICROSECOND,
+    SELECT seq, rand(1) * 1000, rand(2) * 100000,
+           '2020-01-01' + INTERVAL rand(3) * 8e13 MICROSECOND,
            rand(4) < 0.5, insert(insert(md5(seq), 13, 1, '4'), 17, 1, '8'),
            concat('order ', left(md5(-seq), 14)),
            concat('Left at the "side" door, ', md5(seq / 3), repeat(' and signed for', 3)),

@@ -64,7 +64,8 @@ def test_sqlserver_keep_operations_where_and_masks(make_pipeline, sqlserver):
     for name in rules:
         sqlserver.sql(f"UPDATE {name} SET v = N'out' WHERE id = 1;"
                       f"UPDATE {name} SET v = N'b' WHERE id = 2; DELETE FROM {name} WHERE id = 3;"
-                      f"UPDATE {name} SET id = 40 WHERE id = 4; INSERT INTO {name} VALUES (5, N'e');"
+                      f"UPDATE {name} SET id = 40 WHERE id = 4;"
+                      f"INSERT INTO {name} VALUES (5, N'e');"
                       f"UPDATE {name} SET v = N'f' WHERE id = 5")
     pipeline.sync()
 
@@ -78,7 +79,8 @@ def test_sqlserver_keep_operations_where_and_masks(make_pipeline, sqlserver):
     assert rows("appended") == "1a 2out 3c 4d 5e"
     assert rows("updated", "id <> 5") == "1out 2b 3c 40d"
     assert rows("filtered") == "2b 5f 40d"
-    assert [tuple(map(len, row)) for row in pipeline.target.contents("dbo.masked")] == [(64, 64)] * 4
+    masked = pipeline.target.contents("dbo.masked")
+    assert [tuple(map(len, row)) for row in masked] == [(64, 64)] * 4
 
 
 def test_sqlserver_says_what_it_cannot_follow(make_pipeline, sqlserver):
@@ -243,7 +245,8 @@ TOTAL = "SELECT (SELECT sum(amount) FROM dbo.debit) + (SELECT sum(amount) FROM d
 
 
 def differences(pipeline):
-    return "".join(difference(pipeline, table["name"], "id, amount", schema="dbo") for table in BOTH)
+    return "".join(difference(pipeline, table["name"], "id, amount", schema="dbo")
+                   for table in BOTH)
 
 
 def test_sqlserver_survives_kills_with_whole_transactions(make_pipeline, sqlserver, long):

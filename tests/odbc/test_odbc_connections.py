@@ -72,7 +72,7 @@ def test_a_stop_ends_the_wait_for_a_silent_server(pipeline, mariadb, make_tcp_pr
 
 
 def test_a_read_that_is_cut_off_is_done_again(pipeline, mariadb, make_tcp_proxy):
-    mariadb.sql("CREATE TABLE heap AS SELECT seq AS id, concat('row ', seq) AS v FROM seq_1_to_5000")
+    mariadb.sql("CREATE TABLE heap AS SELECT seq id, concat('row ', seq) v FROM seq_1_to_5000")
     proxy = make_tcp_proxy(mariadb.server.port)
     proxy.freeze_on(b"row 40")
     pipeline.set(source={"url": mariadb.url_with(proxy.port)}, tables=[{"name": "heap"}])

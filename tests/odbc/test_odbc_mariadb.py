@@ -79,8 +79,8 @@ def test_pages_follow_the_key_in_the_source_order(pipeline, mariadb):
           + INTERVAL seq % 3 DAY, 100000000000000000000000000 + seq, '' FROM seq_1_to_3000;
         CREATE TABLE e (kind enum('z', 'a'), n int, room varchar(8000), PRIMARY KEY (kind, n));
         INSERT INTO e SELECT seq % 2 + 1, seq, '' FROM seq_1_to_2000""")
-    pipeline.sync()
-    assert not difference(pipeline, "t", "name, day, n") + difference(pipeline, "e", "kind, n")
+    pipeline.set(tables=[{"name": "*"}, {"name": "t", "exclude_columns": ["day"]}]).sync()
+    assert not difference(pipeline, "t", "name, n") + difference(pipeline, "e", "kind, n")
 
 
 @pytest.mark.parametrize("wide", [20, pytest.param(200, marks=pytest.mark.long)])
@@ -88,7 +88,8 @@ def test_rows_that_suddenly_grow_are_read_whole_in_bounded_memory(pipeline, mari
     """The driver holds each result whole, and a wide row has 2 MB."""
     mariadb.sql(f"""
         CREATE TABLE keyed (id int PRIMARY KEY, body longtext);
-        INSERT INTO keyed SELECT seq, repeat(md5(seq), if(seq - 9001e0 BETWEEN 0 AND {wide}, 65536, 1))
+        INSERT INTO keyed
+        SELECT seq, repeat(md5(seq), if(seq - 9001e0 BETWEEN 0 AND {wide}, 65536, 1))
         FROM seq_1_to_10000;
         CREATE VIEW keyless AS SELECT * FROM keyed WHERE id > 8990""")
     exporter = pipeline.export()
@@ -131,7 +132,7 @@ def test_a_change_of_case_in_a_key_leaves_no_second_row(pipeline, mariadb):
     for table in "tv":
         mariadb.sql(f"UPDATE {table} SET code = 'ABC', version = 3 WHERE code = 'abc'")
     pipeline.sync()
-    assert not difference(pipeline, "t", "code, version") + difference(pipeline, "v", "code, version")
+    assert [difference(pipeline, table, "code, version") for table in "tv"] == ["", ""]
 
 
 def test_a_copy_gives_way_to_an_alter_table(pipeline, mariadb):

@@ -23,7 +23,7 @@ def test_values_arrive_exactly(pipeline, sqlite):
         (2, "", b"", "X'00'", 3, 2 ** 63 - 1, "2024-01-31", None, "false"),
         (3, None, None, 1, None, 0.1 + 0.2, None, None, None)])
     draw = random.Random(1)
-    floats = [x for _ in range(2000) if not math.isnan(x := struct.unpack("d", draw.randbytes(8))[0])]
+    floats = [x for x in struct.unpack("2000d", draw.randbytes(16000)) if not math.isnan(x)]
     floats += [0.1 + 0.2, 5e-324, 1e15, 1e-5, 123456.789, math.inf]
     sqlite.insert("floats", [(x,) for x in floats])
     pipeline.sync()
@@ -72,8 +72,8 @@ def test_a_cursor_compares_times_however_they_are_spelled(pipeline, sqlite):
         {"name": "t", "mode": "timestamp", "cursor": "at"},
         {"name": "q", "query": "SELECT * FROM t", "key": ["id"], "mode": "timestamp",
          "cursor": "text_at"}])
-    for number, time in enumerate(["2024-01-31T10:00:00Z", "2024-01-31 11:00", "2024-01-31T11:00:00",
-                                   "2024-01-31 11:00:00.001"]):
+    for number, time in enumerate(["2024-01-31T10:00:00Z", "2024-01-31 11:00",
+                                   "2024-01-31T11:00:00", "2024-01-31 11:00:00.001"]):
         sqlite.insert("t", [(number, time, time)])
         pipeline.sync()
-        assert len(pipeline.target.contents("t")) == len(pipeline.target.contents("q")) == number + 1
+        assert [len(pipeline.target.contents(table)) for table in "tq"] == [number + 1] * 2

@@ -84,7 +84,8 @@ def test_sqlserver_cursors_miss_no_row_of_the_same_instant(pipeline, sqlserver):
     pipeline.set(tables=[{"name": "dbo.*", "mode": "timestamp", "cursor": "at", "lookback": "1ms"}])
     for number in range(3):
         for kind, seconds in times.items():
-            sqlserver.sql(f"INSERT INTO t_{kind} VALUES ({number}, '2024-01-31T10:00:{seconds[number]}')")
+            sqlserver.sql(f"INSERT INTO t_{kind}"
+                          f" VALUES ({number}, '2024-01-31T10:00:{seconds[number]}')")
         pipeline.sync()
         assert [difference(pipeline, f"t_{kind}", "id", schema="dbo") for kind in times] == [""] * 3
 
@@ -111,7 +112,8 @@ def test_sqlserver_hooks_may_return_rows_and_are_cancelled_by_a_stop(pipeline, s
     assert pipeline.target.contents("dbo.t") == [("1",)]
     pipeline.set(source={"before_sql": "SELECT 1; SELECT nonesuch"})
     assert "nonesuch" in pipeline.export(status=1).stderr
-    exporter = pipeline.set(source={"before_sql": "DELETE FROM t; WAITFOR DELAY '01:00'"}).start_exporter()
+    pipeline.set(source={"before_sql": "DELETE FROM t; WAITFOR DELAY '01:00'"})
+    exporter = pipeline.start_exporter()
     pipeline.wait_until(lambda: not sqlserver.rows("SELECT id FROM t"))
     exporter.stop()
 

@@ -57,7 +57,9 @@ class Connection:
         size = ctypes.c_long()
         call("SQLGetData", STATEMENT, statement, column, AS_UTF16, self._room,
              ctypes.c_long(LONGEST_VALUE), ctypes.byref(size))
-        return None if size.value < 0 else ctypes.string_at(self._room, size.value).decode("utf-16le")
+        if size.value < 0:
+            return None
+        return ctypes.string_at(self._room, size.value).decode("utf-16le")
 
     def rows(self, text: str) -> list[tuple[str | None, ...]]:
         statement, rows, count = allocate(STATEMENT, self._handle), [], ctypes.c_short()
@@ -87,7 +89,8 @@ class SqlServerStandin(Service):
         super().__init__()
         self.launch([sys.executable, "-B", "-m", "sqlserver_standin", self.port, PASSWORD],
                     {"PYTHONPATH": str(ROOT / "tests/standin")})
-        self.settings = f"Driver=FreeTDS;Server=127.0.0.1;Port={self.port};UID=sa;PWD={{{PASSWORD}}}"
+        self.settings = (f"Driver=FreeTDS;Server=127.0.0.1;Port={self.port};"
+                         f"UID=sa;PWD={{{PASSWORD}}}")
 
 
 class SqlServer(Connection):

@@ -12,13 +12,14 @@
     "timestamp|uuid|"
 
 /*
- * After the selection's columns, a page's rows have the key and then the length of their longest
- * unbounded value. The server leaves out values that are too long for a page of that many rows,
- * and the next page starts at the first such row, with fewer rows.
+ * After the selection's columns, a page's rows have the rest of the key and then the length of
+ * their longest unbounded value. The server leaves out values that are too long for a page of that
+ * many rows, and the next page starts at the first such row, with fewer rows.
  */
 typedef struct {
     Reading *reading;
     GPtrArray *key;   /* SourceColumn */
+    size_t *places;   /* of each of those in a page's row */
     GString *longest; /* the SQL for that length */
     size_t long_count;
     size_t most_rows;
@@ -65,8 +66,10 @@ static Call *ask_for_page(const Pager *pager)
     g_autoptr(GString) order = g_string_new(NULL);
     for (guint i = 0; i < pager->key->len; i++) {
         const SourceColumn *column = pager->key->pdata[i];
-        reading_append_column(reading, sql, column);
-        g_string_append(sql, ", ");
+        if (pager->places[i] >= reading->selection.column_count) {
+            reading_append_column(reading, sql, column);
+            g_string_append(sql, ", ");
+        }
         g_string_append(order, i > 0 ? ", " : "");
         odbc_append_name(reading->odbc, order, reading->selection.table->name);
         odbc_append_name(reading->odbc, g_string_append_c(order, '.'), column->column.name);
@@ -81,8 +84,10 @@ static Call *ask_for_page(const Pager *pager)
                                                       .whole = true});
 }
 
-static void append_comparison(const Pager *pager, guint part, const char *operator, Cell value)
+static void append_comparison(const Pager *pager, guint part, const char *operator,
+                              const Cell * row)
 {
+    Cell value = row[pager->places[part]];
     const OdbcSource *odbc = pager->reading->odbc;
     const SourceColumn *column = pager->key->pdata[part];
     odbc_append_name(odbc, pager->after, column->column.name);
@@ -96,15 +101,14 @@ static void append_comparison(const Pager *pager, guint part, const char *operat
 /* The optimizer finds no range in a comparison of whole rows, so it is spelled out. */
 static void go_on_after(Pager *pager, const Cell *row)
 {
-    const Cell *key = row + pager->reading->selection.column_count;
     g_string_assign(pager->after, " AND (");
     for (guint last = 0; last < pager->key->len; last++) {
         g_string_append(pager->after, last > 0 ? " OR " : "");
         for (guint part = 0; part < last; part++) {
-            append_comparison(pager, part, " = ", key[part]);
+            append_comparison(pager, part, " = ", row);
             g_string_append(pager->after, " AND ");
         }
-        append_comparison(pager, last, " > ", key[last]);
+        append_comparison(pager, last, " > ", row);
     }
     g_string_append_c(pager->after, ')');
 }
@@ -146,13 +150,24 @@ static bool read_pages(Pager *pager, Sink *sink, Error *err)
     return true;
 }
 
+static size_t place_of(Reading *reading, const SourceColumn *column)
+{
+    for (size_t i = 0; i < reading->selection.column_count; i++)
+        if (reading_column(reading, i) == column)
+            return i;
+    Fetch fetch = odbc_fetch_of(reading->odbc->dialect, column);
+    return g_array_append_val(reading->fetches, fetch)->len - 1;
+}
+
 bool pages_read(Reading *reading, Sink *sink, Error *err)
 {
     const SourceTable *table = reading->selection.table;
     g_autoptr(GPtrArray) key = g_ptr_array_new();
     g_autoptr(GString) longest = g_string_new("GREATEST(0, 0");
     g_autoptr(GString) after = g_string_new(NULL);
-    Pager pager = {.reading = reading, .key = key, .longest = longest, .after = after};
+    g_autofree size_t *places = g_new(size_t, g_strv_length(table->key));
+    Pager pager = {
+        .reading = reading, .key = key, .places = places, .longest = longest, .after = after};
     size_t bounded_bytes = 1;
     for (size_t i = 0; i < reading->selection.column_count; i++) {
         bounded_bytes += g_array_index(reading->fetches, Fetch, i).width + CELL_OVERHEAD;
@@ -166,9 +181,8 @@ bool pages_read(Reading *reading, Sink *sink, Error *err)
     g_string_append_c(longest, ')');
     for (char **name = table->key; *name != NULL; name++) {
         const SourceColumn *column = source_table_column(table, *name);
-        Fetch fetch = odbc_fetch_of(reading->odbc->dialect, column);
+        places[key->len] = place_of(reading, column);
         g_ptr_array_add(key, (void *)column);
-        g_array_append_val(reading->fetches, fetch);
     }
     g_array_append_vals(reading->fetches, &(Fetch){FETCH_BYTES, sizeof "18446744073709551615"}, 1);
     pager.rows = pager.most_rows = CLAMP(PAGE_BYTES / bounded_bytes, 1, MOST_ROWS);

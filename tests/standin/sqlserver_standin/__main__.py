@@ -74,7 +74,7 @@ class Connection(socketserver.BaseRequestHandler):
     def _call(self, name: str, arguments: dict) -> bytes:
         with lock:
             relation = system.procedure(self.session, name, arguments)
-        return self._rows(relation, tds.DONE_IN_PROC) + b"\x79\0\0\0\0" + tds.done(kind=tds.DONE_PROC)
+        return self._rows(relation, tds.DONE_IN_PROC) + tds.RETURNED + tds.done(kind=tds.DONE_PROC)
 
     def _run_batch(self, parser: Parser, parts: list[bytes]) -> None:
         while parser.peek():

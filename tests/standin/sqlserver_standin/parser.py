@@ -115,8 +115,10 @@ class Parser:
     def expression(self, level: int = 0) -> Node:
         if level == len(LEVELS):
             return ("negate", self.expression(level)) if self.take("-") else self._primary()
+        if LEVELS[level] == ("not",) and self.take("not"):
+            return "not", self.expression(level)
         if LEVELS[level] == ("not",):
-            return ("not", self.expression(level)) if self.take("not") else self.expression(level + 1)
+            return self.expression(level + 1)
         left = self.expression(level + 1)
         while (operator := self.peek()) in LEVELS[level]:
             self.next()

@@ -182,7 +182,8 @@ class Session:
                 for row in rows})
 
     def _change(self, parser: Parser, table: Table, change: Callable[[Row], Row | None]) -> None:
-        matches = self._scope(table).condition(parser.expression() if parser.take("where") else None)
+        where = parser.expression() if parser.take("where") else None
+        matches = self._scope(table).condition(where)
         with self._in_transaction() as transaction:
             rows = self.database.visible(table, transaction)
             self.database.write(table, transaction, {

@@ -1,4 +1,4 @@
-"""Tables and transactions. Committed rows are never changed in place, so a snapshot is a reference."""
+"""Tables and transactions. Committed rows never change, so a snapshot is a reference."""
 
 import dataclasses
 import datetime
