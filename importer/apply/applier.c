@@ -200,6 +200,12 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     if (outside != NULL)
         return target_execute(applier->target, outside, NULL, err) ||
                applier_describe_failure(task, err);
+    if (error_has_code(err, "53200") && strstr(err->hint, "max_locks_per_transaction") != NULL) {
+        g_ptr_array_set_size(course->batches, (int)course->batches->len / 2);
+        err->kind = ERROR_FAILED;
+        return course->batches->len > 0 ||
+               error_context(err, "one batch changes more tables than the target can lock");
+    }
     /* A twin has just made the same side table. */
     if (task != NULL && task->step->action == ACTION_GATHER && error_has_code(err, "42P07"))
         err->kind = ERROR_TRANSIENT;

@@ -90,13 +90,22 @@ static bool run_statement(Work *work, const Statement *statement, Error *err)
     return error_hint(err, RECOPY_HINT);
 }
 
-/* Runs what has been planned since the last call. */
+/* Runs what has been planned since the last call. PostgreSQL takes it in one round trip. */
 static bool run_plan(Work *work, Error *err)
 {
     GArray *statements = work->plan->statements;
-    for (guint i = 0; i < statements->len; i++)
-        if (!run_statement(work, &g_array_index(statements, Statement, i), err))
+    bool joins = work->target->engine == ENGINE_POSTGRES && work->target->mode == TARGET_WRITE;
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (guint i = 0; i < statements->len; i++) {
+        Statement statement = g_array_index(statements, Statement, i);
+        g_string_append_printf(sql, "%s%s", sql->len > 0 ? "; " : "", statement.sql);
+        if (joins && !statement.resolves && i + 1 < statements->len)
+            continue;
+        statement.sql = sql->str;
+        if (!run_statement(work, &statement, err))
             return false;
+        g_string_truncate(sql, 0);
+    }
     g_array_set_size(statements, 0);
     return true;
 }

@@ -191,6 +191,7 @@ void plan_drop_key(Plan *plan, Table *table)
     if (g_strcmp0(table->own_key, table->primary_key) == 0) {
         plan_add(plan, "ALTER TABLE %s DROP CONSTRAINT %s", table->sql, name);
         g_clear_pointer(&table->primary_key, g_free);
+        table->sole_key = false;
     } else {
         plan_add(plan, "DROP INDEX %s.%s", plan_quote(plan, table->schema), name);
     }

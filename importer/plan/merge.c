@@ -100,6 +100,42 @@ static void drop_unwanted_rows(const Merge *m)
                  m->table, m->same_key, live);
 }
 
+/* Whether PostgreSQL's ON CONFLICT, which finds each row only once, means the same as the key. */
+static bool conflicts_on_key(const Binding *binding)
+{
+    size_t matched = 0;
+    for (size_t i = 0; i < binding->shape->key_count; i++)
+        matched += binding->columns[binding->shape->key[i]]->in_key;
+    size_t own = 0;
+    bool assignable = true;
+    for (guint i = 0; i < binding->table->columns->len; i++) {
+        const TableColumn *column = binding->table->columns->pdata[i];
+        own += column->in_key;
+        assignable &= column->in_key || !column->numbered;
+    }
+    return binding->table->sole_key && assignable && matched == binding->shape->key_count &&
+           own == matched;
+}
+
+/* NULL if there is nothing to assign. */
+static const char *assignments(const Merge *m, const char *of, const char *deleted_at)
+{
+    List cells = {.separator = ", "};
+    const char *own = phrase_assignments(m->plan, m->binding, of);
+    if (own != NULL)
+        list_add(&cells, "%s", own);
+    if (deleted_at != NULL)
+        list_add(&cells, DELETED_AT " = %s", deleted_at);
+    return list_end(m->plan, &cells);
+}
+
+static void delete_matches(const Merge *m, const char *condition)
+{
+    if (condition != NULL)
+        plan_add(m->plan, "DELETE FROM %s USING %s WHERE %s AND %s", m->table, m->s, m->same_key,
+                 condition);
+}
+
 /*
  * Makes the table hold the stage's rows that meet `wanted`, and none for the stage's keys that meet
  * `gone`, which may be NULL. `deleted_at` is NULL in a mirror.
@@ -108,30 +144,34 @@ static void upsert(const Merge *m, const char *wanted, const char *gone, const c
 {
     Plan *plan = m->plan;
     const char *absent = "";
-    if (m->binding->has_extras) {
-        if (gone != NULL)
-            plan_add(plan, "DELETE FROM %s USING %s WHERE %s AND %s", m->table, m->s, m->same_key,
-                     gone);
-        List cells = {.separator = ", "};
-        const char *own = phrase_assignments(plan, m->binding, m->s);
-        if (own != NULL)
-            list_add(&cells, "%s", own);
-        if (deleted_at != NULL)
-            list_add(&cells, DELETED_AT " = %s", deleted_at);
-        const char *assignments = list_end(plan, &cells);
-        if (assignments != NULL)
-            plan_add(plan, "UPDATE %s SET %s FROM %s WHERE %s AND %s", m->table, assignments, m->s,
+    const char *conflict = "";
+    if (conflicts_on_key(m->binding)) {
+        const char *cells =
+            assignments(m, "EXCLUDED", deleted_at == NULL ? NULL : "EXCLUDED." DELETED_AT);
+        delete_matches(m, gone);
+        conflict = plan_text(plan, " ON CONFLICT (%s) DO %s", phrase_key(plan, m->binding, NULL),
+                             cells == NULL ? "NOTHING" : plan_text(plan, "UPDATE SET %s", cells));
+    } else if (m->binding->has_extras) {
+        const char *cells = assignments(m, m->s, deleted_at);
+        delete_matches(m, gone);
+        if (cells != NULL)
+            plan_add(plan, "UPDATE %s SET %s FROM %s WHERE %s AND %s", m->table, cells, m->s,
                      m->same_key, wanted);
         absent =
             plan_text(plan, " AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)", m->table, m->same_key);
     } else {
-        plan_add(plan, "DELETE FROM %s USING %s WHERE %s%s", m->table, m->s, m->same_key,
-                 gone == NULL ? plan_text(plan, " AND %s", wanted) : "");
+        delete_matches(m, gone == NULL ? wanted : "TRUE");
     }
-    plan_add(plan, "%s SELECT %s%s FROM %s WHERE %s%s",
+    /* In the key's order, PostgreSQL visits each page of the index once. */
+    const char *order =
+        plan->engine == ENGINE_POSTGRES
+            ? plan_text(plan, " ORDER BY %s", phrase_key_groups(plan, m->binding, m->s))
+            : "";
+    plan_add(plan, "%s SELECT %s%s FROM %s WHERE %s%s%s%s",
              phrase_insert(plan, m->binding, deleted_at == NULL ? "" : ", " DELETED_AT),
              phrase_columns(plan, m->binding, m->s),
-             deleted_at == NULL ? "" : plan_text(plan, ", %s", deleted_at), m->s, wanted, absent);
+             deleted_at == NULL ? "" : plan_text(plan, ", %s", deleted_at), m->s, wanted, absent,
+             order, conflict);
 }
 
 static void merge_keeping_deleted(const Merge *m)
@@ -170,7 +210,9 @@ void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Tabl
     m.time = step->timed ? plan_text(plan, "%s." TIME, m.s) : phrase_time(plan, step->at);
     /* Without its size, the server may scan a large table for a few rows. */
     if (plan->engine == ENGINE_POSTGRES)
-        plan_add(plan, "ANALYZE %s (%s)", m.s, phrase_key(plan, binding, NULL));
+        plan_add(plan, "SET LOCAL default_statistics_target = 10; ANALYZE %s (%s%s)", m.s,
+                 phrase_key(plan, binding, NULL),
+                 step->layout == LAYOUT_KEYED ? ", " OPERATION : "");
     if (facts.partial_rows > 0)
         resolve_unchanged(&m);
     if (step->shape->cursor != NULL)
@@ -181,5 +223,6 @@ void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Tabl
         merge_keeping_deleted(&m);
     else
         upsert(&m, merge_operation_is(&m, "=", ROW_UPSERT),
-               merge_operation_is(&m, "<>", ROW_UPSERT), NULL);
+               step->layout == LAYOUT_KEYED ? merge_operation_is(&m, "<>", ROW_UPSERT) : NULL,
+               NULL);
 }

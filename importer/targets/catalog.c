@@ -11,7 +11,9 @@ enum {
     PG_CASCADES,
     PG_OWN_KEY,
     PG_IN_KEY,
-    PG_HAS_VIEWS
+    PG_HAS_VIEWS,
+    PG_SOLE_KEY,
+    PG_NUMBERED
 };
 enum { RS_DEFAULT = OWN_FIELDS, RS_DISTKEY, RS_SORTKEY, RS_ENCODING, RS_NUMBER, RS_PRIMARY_KEY };
 
@@ -28,7 +30,10 @@ static const char postgres_query[] =
     "   ON k.oid = indexrelid WHERE indrelid = c.oid"
     "   AND starts_with(k.relname, '" OWN_KEY_PREFIX "')) AS own_key,"
     "  EXISTS (SELECT FROM pg_catalog.pg_depend WHERE refobjid = c.oid"
-    "   AND refclassid = 'pg_class'::regclass AND classid = 'pg_rewrite'::regclass) AS has_views"
+    "   AND refclassid = 'pg_class'::regclass AND classid = 'pg_rewrite'::regclass) AS has_views,"
+    "  (SELECT bool_and(indisprimary AND indimmediate) FROM pg_catalog.pg_index"
+    "   WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) AND NOT c.relhasrules AS "
+    "sole_key"
     "  FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace"
     "  WHERE %s)"
     " SELECT t.nspname, t.relname, a.attname, (WITH RECURSIVE base(type, modifier, depth) AS ("
@@ -39,7 +44,7 @@ static const char postgres_query[] =
     " t.primary_key, t.linked, t.cascades, t.own_key,"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint"
     "  WHERE conrelid = t.oid AND contype = 'p' AND a.attnum = ANY (conkey)),"
-    " t.has_views"
+    " t.has_views, t.sole_key, a.attidentity = 'a'"
     " FROM t LEFT JOIN pg_catalog.pg_attribute a"
     " ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
 
@@ -78,6 +83,7 @@ static void read_table(Engine engine, const PGresult *result, int row, Table *ta
     table->own_key = g_strdup(db_text(result, row, PG_OWN_KEY));
     table->primary_key = g_strdup(db_text(result, row, PG_PRIMARY_KEY));
     table->has_views = db_bool(result, row, PG_HAS_VIEWS);
+    table->sole_key = db_bool(result, row, PG_SOLE_KEY);
     table->linked = db_bool(result, row, PG_LINKED);
     table->cascades = db_bool(result, row, PG_CASCADES);
 }
@@ -93,6 +99,7 @@ static void read_column(Engine engine, const PGresult *result, int row, Table *t
     } else {
         column->computed = db_bool(result, row, PG_GENERATED);
         column->in_key = db_bool(result, row, PG_IN_KEY);
+        column->numbered = db_bool(result, row, PG_NUMBERED);
     }
 }
 

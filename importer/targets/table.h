@@ -13,6 +13,7 @@ typedef struct {
     bool known;      /* false for an enum, a composite and the like */
     bool not_null;
     bool has_default;
+    bool numbered; /* PostgreSQL: an identity that no UPDATE may set */
     bool in_key;   /* part of the primary key */
     bool computed; /* takes no value: a generated column, or Redshift's plain IDENTITY */
     bool pinned;   /* Redshift cannot drop it: part of the distribution, sort or primary key */
@@ -32,8 +33,9 @@ typedef struct {
     char *found_in, *found_as; /* its names when it was described; NULL if it was not there */
     bool linked;               /* PostgreSQL: a foreign key leads from or to it */
     bool cascades;             /* PostgreSQL: deleting a row changes another table */
-    bool has_views;            /* PostgreSQL */
-    bool redefined;            /* made or altered in the open transaction */
+    bool sole_key;  /* PostgreSQL: nothing but the primary key, checked at once, is unique */
+    bool has_views; /* PostgreSQL */
+    bool redefined; /* made or altered in the open transaction */
 } Table;
 
 /* With no columns, and not existing yet. */

@@ -125,16 +125,19 @@ def test_a_small_merge_reads_no_more_than_its_rows(pg_pipeline):
                "INSERT INTO t SELECT generate_series(1, 30000), 0; INSERT INTO h TABLE t")
     pg_pipeline.set(tables=[{"name": "public.*"}, {"name": "public.h", "keep": "history"}]).sync()
 
-    def counters(updates):
-        query = ("SELECT sum(seq_tup_read), sum(n_tup_ins) FROM pg_stat_user_tables"
-                 " WHERE relname IN ('t', 'h')")
-        pg_pipeline.wait_until(lambda: target.rows(query)[0][1] == 60000 + updates)
-        return target.value(query)
+    def rows_scanned(least_written):
+        """A connection reports its counts as it ends."""
+        total = "SELECT sum({}) FROM pg_stat_user_tables WHERE relname IN ('t', 'h')".format
+        pg_pipeline.wait_until(lambda: not target.rows(
+            "SELECT FROM pg_stat_activity WHERE application_name = 'redferry'"
+            " AND datname = current_database()"))
+        pg_pipeline.wait_until(lambda: target.value(total("n_tup_ins + n_tup_upd")) >= least_written)
+        return target.value(total("seq_tup_read"))
 
-    scanned = counters(0)
+    scanned = rows_scanned(60000)
     source.sql("UPDATE t SET v = 1 WHERE id % 3000 = 0; UPDATE h SET v = 1 WHERE id % 3000 = 0")
     pg_pipeline.sync()
-    assert counters(20) == scanned
+    assert rows_scanned(60020) == scanned
 
 
 def test_check_names_each_tables_problem_and_changes_nothing(pg_pipeline, role):
