@@ -1,5 +1,6 @@
 #include "common/batch/csv.h"
 
+#include <endian.h>
 #include <string.h>
 
 #define CHUNK 16
@@ -85,31 +86,53 @@ size_t csv_row_length(const char *data, size_t size)
     return 0;
 }
 
-static Cell undouble(const char *from, const char *end, GString *scratch)
+static size_t bytes_before_quote(uint64_t word)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t zero_at_quotes = le64toh(word) ^ (ones * '"');
+    uint64_t hits = (zero_at_quotes - ones) & ~zero_at_quotes & (ones << 7);
+    return hits == 0 ? sizeof word : (size_t)__builtin_ctzll(hits) / 8;
+}
+
+/* Returns the closing quote, or NULL. Such text is mostly JSON, with a quote every few bytes. */
+static const char *undouble(const char *from, const char *end, Cell *cell, GString *scratch)
 {
     char *start = scratch->str + scratch->len;
     char *out = start;
-    for (; from < end; from++) {
-        *out++ = *from;
-        from += *from == '"';
+    while (from < end) {
+        if (end - from >= (ptrdiff_t)sizeof(uint64_t)) {
+            uint64_t word;
+            memcpy(&word, from, sizeof word);
+            memcpy(out, &word, sizeof word);
+            size_t plain = bytes_before_quote(word);
+            from += plain;
+            out += plain;
+            if (plain == sizeof word)
+                continue;
+        }
+        if (*from == '"' && *++from != '"') {
+            scratch->len += (size_t)(out - start);
+            *cell = cell_of(start, (size_t)(out - start));
+            return from - 1;
+        }
+        *out++ = *from++;
     }
-    scratch->len += (size_t)(out - start);
-    return cell_of(start, (size_t)(out - start));
+    return NULL;
 }
 
 /* Returns what follows the closing quote, or NULL if there is none. */
 static const char *split_quoted(const char *start, const char *end, Cell *cell, GString *scratch)
 {
-    bool doubled = false;
     const char *quote = memchr(start, '"', (size_t)(end - start));
-    while (quote != NULL && quote[1] == '"') {
-        doubled = true;
-        quote = memchr(quote + 2, '"', (size_t)(end - quote - 2));
+    if (quote != NULL && quote[1] == '"' && scratch != NULL) {
+        quote = undouble(start, end, cell, scratch);
+        return quote == NULL ? NULL : quote + 1;
     }
+    while (quote != NULL && quote[1] == '"')
+        quote = memchr(quote + 2, '"', (size_t)(end - quote - 2));
     if (quote == NULL)
         return NULL;
-    *cell = doubled && scratch != NULL ? undouble(start, quote, scratch)
-                                       : cell_of(start, (size_t)(quote - start));
+    *cell = cell_of(start, (size_t)(quote - start));
     return quote + 1;
 }
 

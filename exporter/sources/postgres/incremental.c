@@ -7,10 +7,12 @@
 
 void postgres_append_name(Source *source G_GNUC_UNUSED, GString *sql, const SourceColumn *column)
 {
+    g_autofree char *name = sql_name(column->column.name);
+    /* As staged, whatever the currency's scale. */
     if (column->is_money)
-        postgres_append_staged(sql, column);
+        g_string_append_printf(sql, "(%s::numeric * 1e%d)", name, 2 - column->money_scale);
     else
-        sql_append_name(sql, column->column.name);
+        g_string_append(sql, name);
 }
 
 void postgres_append_value(Source *source G_GNUC_UNUSED, GString *sql,

@@ -41,9 +41,6 @@ bool postgres_fingerprint(Source *source, const Selection *selection, char **tex
 /* Appends " FROM ... WHERE ...". */
 void postgres_append_from(GString *sql, const Selection *selection);
 
-/* Appends an expression whose text is the staged form of the column's value. */
-void postgres_append_staged(GString *sql, const SourceColumn *column);
-
 #define MONEY_TEXT_SIZE 32
 
 /* Whether the staged form of this column's values differs from PostgreSQL's text form. */

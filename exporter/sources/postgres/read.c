@@ -1,15 +1,17 @@
-/* Reads rows with COPY, whose CSV is already the staged dialect, whole or in ranges of pages. */
+/* Reads rows with COPY, whose CSV is mostly staged as it is, whole or in ranges of pages. */
 #include "exporter/sources/postgres/postgres.h"
 
 #include "common/base/clock.h"
 #include "common/db/quote.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Small enough that the importer loads while the export goes on, and that locks are brief. */
 #define LEAST_PIECE_BYTES (INT64_C(24) << 20)
 #define MOST_PIECE_BYTES (INT64_C(1) << 30)
 #define PIECES_PER_WORKER 8
+#define SPLIT_MARKER "\\N"
 
 typedef struct {
     const Heap *heap;   /* NULL for the whole table */
@@ -154,7 +156,7 @@ static bool may_need_quotes(const Type *type)
 }
 
 static char *copy_statement(const PostgresSource *postgres, const Selection *selection,
-                            const char *marker)
+                            const char *marker, bool as_staged)
 {
     GString *sql = g_string_new("COPY (SELECT ");
     g_autoptr(GString) quoted = g_string_new(NULL);
@@ -162,9 +164,9 @@ static char *copy_statement(const PostgresSource *postgres, const Selection *sel
         const SourceColumn *column = &selection->table->columns[selection->columns[i]];
         g_string_append(sql, i > 0 ? ", " : "");
         g_string_append(sql, selection->highest ? "max(" : "(");
-        postgres_append_staged(sql, column);
+        sql_append_name(sql, column->column.name);
         g_string_append_printf(sql, ") AS redferry_%zu", i);
-        if (may_need_quotes(&column->column.type))
+        if (as_staged && may_need_quotes(&column->column.type))
             g_string_append_printf(quoted, "%sredferry_%zu", quoted->len > 0 ? ", " : "", i);
     }
     postgres_append_from(sql, selection);
@@ -175,24 +177,42 @@ static char *copy_statement(const PostgresSource *postgres, const Selection *sel
     return g_string_free(sql, false);
 }
 
-static bool pass_rows(Db *db, size_t count, Cell marker, Sink *sink, Error *err)
+/* Takes COPY's rows apart, for a sink that wants cells or for values that must be converted. */
+typedef struct {
+    Sink sink;
+    Sink *next;
+    const Selection *selection;
+    size_t *converted;
+    size_t converted_count;
+    Cell *cells;
+    char (*money)[MONEY_TEXT_SIZE];
+    GString *scratch;
+} Splitter;
+
+static bool split_row(Sink *sink, const char *row, size_t size, Error *err)
 {
-    g_autofree Cell *cells = g_new(Cell, count);
-    g_autoptr(GString) scratch = g_string_new(NULL);
+    Splitter *splitter = (Splitter *)sink;
+    const Selection *selection = splitter->selection;
+    Cell *cells = splitter->cells;
+    if (!csv_split(row, size, cell_of(SPLIT_MARKER, strlen(SPLIT_MARKER)), cells,
+                   selection->column_count, splitter->scratch))
+        return error_set(err, ERROR_FAILED, "the source sent a row that is not valid CSV");
+    for (size_t i = 0; i < splitter->converted_count; i++) {
+        size_t column = splitter->converted[i];
+        cells[column] = postgres_stage_value(&selection->table->columns[selection->columns[column]],
+                                             cells[column], splitter->money[i]);
+    }
+    return splitter->next->row(splitter->next, cells, err);
+}
+
+static bool pass_rows(Db *db, Sink *sink, Error *err)
+{
     for (;;) {
         char *row = NULL;
         int size = PQgetCopyData(db->conn, &row, true);
         if (size < 0)
             break;
-        bool passed = false;
-        if (size == 0)
-            passed = db_wait(db, HOURS, err);
-        else if (sink->csv != NULL)
-            passed = sink->csv(sink, row, (size_t)size, err);
-        else if (csv_split(row, (size_t)size, marker, cells, count, scratch))
-            passed = sink->row(sink, cells, err);
-        else
-            error_set(err, ERROR_FAILED, "the source sent a row that is not valid CSV");
+        bool passed = size == 0 ? db_wait(db, HOURS, err) : sink->csv(sink, row, (size_t)size, err);
         PQfreemem(row);
         if (!passed)
             return false;
@@ -204,11 +224,26 @@ static bool pass_rows(Db *db, size_t count, Cell marker, Sink *sink, Error *err)
 bool postgres_read(Source *source, const Selection *selection, Sink *sink, Error *err)
 {
     const PostgresSource *postgres = (const PostgresSource *)source;
-    const char *marker = sink->csv != NULL ? sink->null_marker : "\\N";
-    g_autofree char *sql = copy_statement(postgres, selection, marker);
+    size_t count = selection->column_count;
+    g_autofree size_t *converted = g_new(size_t, count);
+    g_autofree Cell *cells = g_new(Cell, count);
+    g_autofree void *money = g_malloc(count * MONEY_TEXT_SIZE);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    Splitter splitter = {.sink = {.csv = split_row, .null_marker = SPLIT_MARKER},
+                         .next = sink,
+                         .selection = selection,
+                         .converted = converted,
+                         .cells = cells,
+                         .money = money,
+                         .scratch = scratch};
+    for (size_t i = 0; i < count; i++)
+        if (postgres_needs_staging(&selection->table->columns[selection->columns[i]]))
+            converted[splitter.converted_count++] = i;
+    bool as_staged = sink->csv != NULL && splitter.converted_count == 0;
+    Sink *first = as_staged ? sink : &splitter.sink;
+    g_autofree char *sql = copy_statement(postgres, selection, first->null_marker, as_staged);
     return lock_unchanged(postgres, selection, err) && db_execute(postgres->db, sql, err) &&
-           pass_rows(postgres->db, selection->column_count, cell_of(marker, strlen(marker)), sink,
-                     err);
+           pass_rows(postgres->db, first, err);
 }
 
 PGresult *postgres_aggregate(Source *source, const Selection *selection, const char *list,

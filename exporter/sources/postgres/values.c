@@ -1,8 +1,5 @@
-/* The three types whose staged form is not PostgreSQL's text: in C for the log, in SQL for copies.
- */
+/* The three types whose staged form is not PostgreSQL's text. */
 #include "exporter/sources/postgres/postgres.h"
-
-#include "common/db/quote.h"
 
 #include <string.h>
 
@@ -36,6 +33,17 @@ static Cell stage_money(Cell value, int scale, char room[MONEY_TEXT_SIZE])
     return cell_of(at, (size_t)(end - at));
 }
 
+static Cell strip_padding(Cell value)
+{
+    static const char blanks[8] = "        ";
+    while (value.size >= sizeof blanks &&
+           memcmp(value.data + value.size - sizeof blanks, blanks, sizeof blanks) == 0)
+        value.size -= (uint32_t)sizeof blanks;
+    while (value.size > 0 && value.data[value.size - 1] == ' ')
+        value.size--;
+    return value;
+}
+
 Cell postgres_stage_value(const SourceColumn *column, Cell value, char room[MONEY_TEXT_SIZE])
 {
     const Type *type = &column->column.type;
@@ -45,20 +53,5 @@ Cell postgres_stage_value(const SourceColumn *column, Cell value, char room[MONE
         return stage_money(value, column->money_scale, room);
     if (type->kind == TYPE_BINARY && value.size >= strlen("\\x"))
         return cell_of(value.data + strlen("\\x"), value.size - strlen("\\x"));
-    if (is_padded(type))
-        while (value.size > 0 && value.data[value.size - 1] == ' ')
-            value.size--;
-    return value;
-}
-
-void postgres_append_staged(GString *sql, const SourceColumn *column)
-{
-    g_autofree char *name = sql_name(column->column.name);
-    if (column->is_money)
-        g_string_append_printf(sql, "round(%s::numeric * 1e%d, %d)", name, 2 - column->money_scale,
-                               column->money_scale);
-    else if (column->column.type.kind == TYPE_BINARY)
-        g_string_append_printf(sql, "encode(%s, 'hex')", name);
-    else
-        g_string_append_printf(sql, is_padded(&column->column.type) ? "%s::text" : "%s", name);
+    return is_padded(type) ? strip_padding(value) : value;
 }
