@@ -132,9 +132,10 @@ bool aws_judge_reply(const AwsRequest *request, AwsReply *reply, Error *err)
     /* S3 can report a failure under status 200. */
     bool failure_body = (reply->xml != NULL && g_str_has_prefix(reply->xml->name, "Error")) ||
                         json_get(reply->json, "__type") != NULL;
-    if (!http_succeeded(&reply->http) || failure_body)
+    bool garbled = reply->xml == NULL && g_str_has_prefix(body, "<?xml");
+    if (!garbled && (!http_succeeded(&reply->http) || failure_body))
         return reported_fault(request, reply, err);
-    if (is_whole(request, reply))
+    if (!garbled && is_whole(request, reply))
         return true;
     error_set(err, ERROR_TRANSIENT, "the reply is cut short or malformed");
     error_hint(err, "If this lasts, check that the endpoint is that of the right service.");

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/digest.h"
 #include "common/store/store.h"
 #include "common/store/store_check.h"
 
@@ -25,7 +26,8 @@ typedef struct {
     StoreConsumer *consume;
     void *context;
     bool found;
-    char *version; /* set by the driver, freed by the caller */
+    char *version;                /* set by the driver, freed by the caller */
+    char sha256[SHA256_HEX_SIZE]; /* of what was written, if the driver knows it */
 } StoreRead;
 
 typedef struct {

@@ -44,6 +44,7 @@ static bool put(S3Store *s3, const StoreWrite *write, const char *mark, Error *e
         "if-match", etag,
         "if-none-match", write->conditional && etag == NULL ? "*" : NULL,
         S3_MARK_HEADER, mark,
+        S3_HASH_HEADER, sha256,
         "x-amz-checksum-sha256", checksum,
         "x-amz-server-side-encryption", s3->kms_key != NULL ? "aws:kms" : NULL,
         "x-amz-server-side-encryption-aws-kms-key-id", s3->kms_key,

@@ -28,3 +28,4 @@ bool s3_inspect(Store *store, StoreReport *report, void *context);
 char *s3_version(const char *etag);
 
 #define S3_MARK_HEADER "x-amz-meta-redferry-write"
+#define S3_HASH_HEADER "x-amz-meta-redferry-sha256"

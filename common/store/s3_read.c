@@ -57,6 +57,8 @@ static bool begin(Download *download, const HttpResponse *response, Error *err)
         return object_changed(download, err);
     g_free(read->version);
     read->version = g_steal_pointer(&version);
+    const char *sha256 = http_header(response, S3_HASH_HEADER);
+    g_strlcpy(read->sha256, sha256 != NULL ? sha256 : "", sizeof read->sha256);
     read->found = download->begun = true;
     download->size = download->position + number_in(http_header(response, "content-length"));
     return store_read_admits(&download->s3->store, read, download->size, err);

@@ -1,8 +1,11 @@
 #include "common/store/store.h"
 
+#include "common/base/log.h"
 #include "common/store/driver.h"
 
 #include <string.h>
+
+#define MOST_LOOKS 5
 
 #define LONGEST_KEY 1024
 
@@ -127,19 +130,33 @@ static bool append(void *body, const char *data, size_t size, G_GNUC_UNUSED Erro
     return true;
 }
 
+static bool is_as_written(const StoreRead *read, const GString *body)
+{
+    if (*read->sha256 == '\0')
+        return true;
+    char found[SHA256_HEX_SIZE];
+    sha256_hex(body->str, body->len, found);
+    return strcmp(found, read->sha256) == 0;
+}
+
+/* An object that differs at every look is damaged in the store, which is for its reader to judge.
+ */
 bool store_get(Store *store, const char *key, size_t limit, StoreObject *object, Error *err)
 {
     *object = (StoreObject){0};
     if (!check_key(store, key, err))
         return false;
-    for (;;) {
+    for (int looks = 1;; looks++) {
         GString *body = g_string_new(NULL);
         StoreRead read = {.key = key, .limit = limit, .consume = append, .context = body};
         bool done = store->ops->read(store, &read, err);
         *object = (StoreObject){body, read.version};
-        if (!done || !read.found)
+        bool garbled = done && read.found && looks < MOST_LOOKS && !is_as_written(&read, body);
+        if (!done || !read.found || garbled)
             store_object_clear(object);
-        if (done || !error_has_code(err, STORE_OBJECT_CHANGED))
+        if (garbled)
+            log_warning("%s%s arrived damaged; reading it again", store->root, key);
+        else if (done || !error_has_code(err, STORE_OBJECT_CHANGED))
             return done;
     }
 }

@@ -21,6 +21,26 @@ void origin_free(Origin *origin)
     g_free(origin);
 }
 
+/* One altered digit in the position would skip changes. */
+static void checksum(const cJSON *checkpoint, char hex[SHA256_HEX_SIZE])
+{
+    const char *position = json_string(checkpoint, "position");
+    g_autofree char *text =
+        g_strdup_printf("%s %" PRId64 " %s", json_string(checkpoint, "stream"),
+                        json_int(checkpoint, "batch", 0), position != NULL ? position : "");
+    sha256_hex(text, strlen(text), hex);
+}
+
+static bool is_intact(const cJSON *checkpoint)
+{
+    if (!is_plain_word(json_string(checkpoint, "stream")))
+        return false;
+    char expected[SHA256_HEX_SIZE];
+    checksum(checkpoint, expected);
+    const char *stated = json_string(checkpoint, "sha256");
+    return stated == NULL || strcmp(stated, expected) == 0;
+}
+
 bool checkpoint_write(Store *store, const char *stream, int64_t batch, const char *position,
                       char **version, Error *err)
 {
@@ -29,6 +49,9 @@ bool checkpoint_write(Store *store, const char *stream, int64_t batch, const cha
     json_add_string(json, "stream", stream);
     json_add_int(json, "batch", batch);
     json_add_string(json, "position", position);
+    char hex[SHA256_HEX_SIZE];
+    checksum(json, hex);
+    json_add_string(json, "sha256", hex);
     g_autofree char *text = json_print(json);
     bool written = false;
     g_auto(StoreObject) object = {0};
@@ -47,7 +70,7 @@ static bool read_checkpoint(Store *store, Origin *origin, Error *err)
 {
     g_auto(StoreObject) object = {0};
     if (!store_get(store, CHECKPOINT_KEY, CHECKPOINT_MAX_BYTES, &object, err))
-        return false;
+        return err->kind == ERROR_DECISION && error_hint(err, "Delete it, and run again.");
     if (object.body == NULL)
         return true;
     origin->checkpoint_version = g_steal_pointer(&object.version);
@@ -56,7 +79,7 @@ static bool read_checkpoint(Store *store, Origin *origin, Error *err)
         return format_is_known(json, CHECKPOINT_FORMAT, err) ||
                error_context(err, "cannot read " CHECKPOINT_KEY);
     /* Without it the newest batch decides, and a slot that is ahead of that is noticed as a gap. */
-    if (!is_plain_word(json_string(json, "stream"))) {
+    if (!is_intact(json)) {
         log_warning("passing over " CHECKPOINT_KEY ", which is damaged");
         return true;
     }

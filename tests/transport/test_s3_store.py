@@ -81,6 +81,17 @@ def test_an_upload_damaged_on_the_way_is_sent_again(store, proxy):
     assert not any("Expect" in request.headers for request in proxy.requests)
 
 
+@pytest.mark.parametrize("present", [True, False], ids=["object", "error"])
+def test_a_reply_damaged_on_the_way_is_fetched_again(store, proxy, present):
+    if present:
+        store.put("key", DATA)
+    clean = store.get(key="key")
+    rule = proxy.on(lambda request: dataclasses.replace(
+        reply := request.forward(), body=reply.body[:-2] + b"??"), "GET", times=2)
+    assert store.get(key="key") == clean
+    assert rule.hits == 2
+
+
 def test_a_cut_download_resumes(store, proxy):
     store.put("key", DATA)
     proxy.on(faults.cut, "GET", times=2)
