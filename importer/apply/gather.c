@@ -8,7 +8,7 @@
 #include "importer/apply/steps.h"
 
 /* The ledger's commit, which comes later, makes all of these durable. */
-#define BEGIN_LIGHTLY "BEGIN; SET LOCAL synchronous_commit = off"
+#define COMMIT_LIGHTLY "SET LOCAL synchronous_commit = off"
 /* Each worker may hold a whole file. */
 #define MEMORY_BUDGET ((int64_t)128 << 20)
 #define BYTES_WORTH_A_CONNECTION ((int64_t)1 << 20)
@@ -40,7 +40,7 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
                     .fields = part->binding->columns,
                     .only = part->file};
     int64_t is_new = 0;
-    if (!target_run(target, err, BEGIN_LIGHTLY) ||
+    if (!target_run(target, err, "BEGIN; " COMMIT_LIGHTLY) ||
         !target_exclude_others(target, part->file->key, err) ||
         !target_execute(target, claim, &is_new, err) ||
         (is_new && !rows_load(target, &load, err)) || !target_run(target, err, "COMMIT")) {
@@ -83,12 +83,12 @@ static size_t hire_workers(const Gathering *gathering)
     return (size_t)wanted;
 }
 
+/* Under the ledger, so that an importer that has fallen behind revives no finished copy. */
 static bool open_side(Books *books, const Task *task, Plan *plan, Binding *binding, Error *err)
 {
     Target *target = books->target;
     g_auto(Transaction) transaction = transaction_start(books);
-    return target_run(target, err, BEGIN_LIGHTLY) &&
-           target_exclude_others(target, target->config->pipeline, err) &&
+    return books_begin(books, err) && target_run(target, err, COMMIT_LIGHTLY) &&
            steps_open_side(&transaction, task, plan, binding, err) &&
            target_run(target, err, "COMMIT");
 }

@@ -9,11 +9,11 @@
 #define LEDGER_COLUMNS                                                                             \
     "format int NOT NULL, revision bigint NOT NULL, batch bigint NOT NULL, stream varchar(64),"    \
     " hash varchar(64), recovery varchar(64), source_time timestamptz"
-#define UNFIT_TABLE                                                                                \
-    UNFIT_TABLE_NAME                                                                               \
-        " (pipeline varchar(256), table_name varchar(2048), column_name varchar(1024),"            \
-        " row_key varchar(65535), batch bigint, value_id varchar(64), reason varchar(256),"        \
-        " chunk integer, value varchar(65535))"
+
+static const char unfit_table[] = UNFIT_TABLE_NAME
+    " (pipeline varchar(256), table_name varchar(2048), column_name varchar(1024),"
+    " row_key varchar(65535), batch bigint, value_id varchar(64), reason varchar(256),"
+    " chunk integer, value varchar(65535))";
 
 static const char *const postgres_tables[] = {
     "ledger (pipeline text PRIMARY KEY, " LEDGER_COLUMNS ")",
@@ -21,7 +21,7 @@ static const char *const postgres_tables[] = {
     " signature text, stale text, PRIMARY KEY (pipeline, source_schema, source_name))",
     "copies (side text PRIMARY KEY, pipeline text, source text, touched bigint, spoiled boolean)",
     "checks (pipeline text, source text, id text, sums text, PRIMARY KEY (pipeline, source))",
-    UNFIT_TABLE,
+    unfit_table,
     "copy_files (side text, file text, PRIMARY KEY (side, file))",
     NULL,
 };
@@ -32,7 +32,7 @@ static const char *const redshift_tables[] = {
     "copies (side varchar(64), pipeline varchar(256), source varchar(4096), touched bigint,"
     " spoiled boolean)",
     "checks (pipeline varchar(256), source varchar(4096), id varchar(64), sums varchar(65535))",
-    UNFIT_TABLE,
+    unfit_table,
     NULL,
 };
 

@@ -11,7 +11,7 @@
 
 #include <stdio.h>
 
-static gboolean confirmed;
+static gboolean confirmed, everything;
 
 typedef struct {
     bool chain_broken;
@@ -124,7 +124,7 @@ static bool run(const Invocation *call, Error *err)
     g_auto(Survey) survey = {.affected = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                                (GDestroyNotify)shape_unref),
                              .copies = g_ptr_array_new_with_free_func((GDestroyNotify)step_free)};
-    if (!survey_backlog(&survey, call, err))
+    if (!everything && !survey_backlog(&survey, call, err))
         return false;
     g_autofree char **tables = (char **)g_hash_table_get_keys_as_array(survey.affected, NULL);
     bool all = survey.chain_broken || *tables == NULL;
@@ -147,6 +147,8 @@ static bool run(const Invocation *call, Error *err)
 
 static const GOptionEntry options[] = {
     {"yes", 0, 0, G_OPTION_ARG_NONE, &confirmed, "Go ahead", NULL},
+    {"all", 0, 0, G_OPTION_ARG_NONE, &everything,
+     "Have every table copied, not only those known to be affected", NULL},
     {0},
 };
 

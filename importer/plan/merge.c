@@ -67,9 +67,17 @@ static void resolve_unchanged(const Merge *m)
                  phrase_equal(plan, column, phrase_cell(plan, m->t, column),
                               plan_text(plan, "%s." ORIGIN, m->s, i + 1)));
     }
-    plan_add(plan, "UPDATE %s SET %s FROM %s WHERE %s." UNCHANGED " IS NOT NULL AND %s%s", m->s,
-             list_end(plan, &cells), m->table, m->s, list_end(plan, &origin), merge_and_latest(m))
-        ->resolves = true;
+    const char *found = plan_text(plan, "%s%s", list_end(plan, &origin), merge_and_latest(m));
+    /* Without inserts the table rightly lacks some rows, and their updates are of no use. */
+    bool complete = (shape->operations & OPERATION_INSERT) != 0;
+    if (!complete)
+        plan_add(plan,
+                 "DELETE FROM %s WHERE " UNCHANGED
+                 " IS NOT NULL AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)",
+                 m->s, m->table, found);
+    plan_add(plan, "UPDATE %s SET %s FROM %s WHERE %s." UNCHANGED " IS NOT NULL AND %s", m->s,
+             list_end(plan, &cells), m->table, m->s, found)
+        ->resolves = complete;
 }
 
 const char *merge_operation_is(const Merge *m, const char *comparison, char operation)

@@ -21,7 +21,8 @@ def test_a_column_widens_under_views(pg_pipeline, role):
         CREATE VIEW "It's" WITH (security_barrier) AS SELECT id, v FROM items;
         CREATE VIEW outer_view AS SELECT i.id, s.v FROM items i JOIN "It's" s USING (id);
         COMMENT ON VIEW "It's" IS 'kept'; COMMENT ON COLUMN outer_view.v IS 'also';
-        GRANT SELECT ON "It's" TO {role} WITH GRANT OPTION; GRANT SELECT (v) ON outer_view TO PUBLIC;
+        GRANT SELECT ON "It's" TO {role} WITH GRANT OPTION;
+        GRANT SELECT (v) ON outer_view TO PUBLIC;
         ALTER VIEW outer_view OWNER TO {role}; GRANT SELECT ON items TO {role};
         ALTER DEFAULT PRIVILEGES GRANT DELETE ON TABLES TO PUBLIC""")
     views = """
@@ -52,7 +53,8 @@ def test_a_schema_restored_from_the_source_works(pg_pipeline):
         CREATE TYPE mood AS ENUM ('ok', 'bad'); CREATE DOMAIN code AS varchar(3) NOT NULL;
         CREATE TABLE b_parents (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, m mood,
                                 c code UNIQUE, twice int GENERATED ALWAYS AS (id * 2) STORED);
-        CREATE TABLE a_children (id int PRIMARY KEY, parent int REFERENCES b_parents ON DELETE CASCADE)
+        CREATE TABLE a_children (id int PRIMARY KEY,
+                                 parent int REFERENCES b_parents ON DELETE CASCADE)
             PARTITION BY HASH (id);
         CREATE TABLE part PARTITION OF a_children FOR VALUES WITH (MODULUS 1, REMAINDER 0)"""
     source = pg_pipeline.source
@@ -62,19 +64,22 @@ def test_a_schema_restored_from_the_source_works(pg_pipeline):
                "INSERT INTO a_children VALUES (1, 1), (2, 2), (3, 3)")
     pg_pipeline.sync()
     source.sql("DELETE FROM b_parents WHERE id = 3; UPDATE b_parents SET c = 'z' WHERE id = 1;"
-               "UPDATE b_parents SET c = 'x' WHERE id = 2; UPDATE b_parents SET c = 'y' WHERE id = 1")
+               "UPDATE b_parents SET c = 'x' WHERE id = 2;"
+               "UPDATE b_parents SET c = 'y' WHERE id = 1")
     pg_pipeline.sync()
     pg_pipeline.assert_equal()
 
 
 def test_columns_of_the_targets_own_keep_their_values(pipeline):
     pipeline.source.sql(f"{ITEMS}, (2, 'b'); CREATE TABLE log (n int);"
-                        "ALTER TABLE log REPLICA IDENTITY FULL; INSERT INTO log VALUES (1), (1), (1)")
+                        "ALTER TABLE log REPLICA IDENTITY FULL;"
+                        "INSERT INTO log VALUES (1), (1), (1)")
     pipeline.sync()
     for table in "items", "log":
         pipeline.target.sql(f"ALTER TABLE public.{table} ADD note varchar(9)")
         pipeline.target.sql(f"UPDATE public.{table} SET note = 'mine'")
-    pipeline.source.sql("UPDATE items SET v = 'c' WHERE id = 1; DELETE FROM log WHERE ctid = '(0,1)'")
+    pipeline.source.sql("UPDATE items SET v = 'c' WHERE id = 1;"
+                        "DELETE FROM log WHERE ctid = '(0,1)'")
     pipeline.export()
     pipeline.source.sql("INSERT INTO items VALUES (3, 'd')")
     pipeline.exporter("resync", "public.items")
@@ -131,7 +136,8 @@ def test_a_small_merge_reads_no_more_than_its_rows(pg_pipeline):
         pg_pipeline.wait_until(lambda: not target.rows(
             "SELECT FROM pg_stat_activity WHERE application_name = 'redferry'"
             " AND datname = current_database()"))
-        pg_pipeline.wait_until(lambda: target.value(total("n_tup_ins + n_tup_upd")) >= least_written)
+        written = total("n_tup_ins + n_tup_upd")
+        pg_pipeline.wait_until(lambda: target.value(written) >= least_written)
         return target.value(total("seq_tup_read"))
 
     scanned = rows_scanned(60000)
@@ -175,3 +181,17 @@ def test_plan_prints_and_changes_nothing(pg_pipeline):
     pg_pipeline.export()
     assert 'DELETE FROM "public"."items"' in pg_pipeline.importer("plan").stdout
     assert pg_pipeline.target.contents("items") == [("1", "a")]
+
+
+@pytest.mark.parametrize("operations, status", [(["insert", "update"], 3), (["update"], 0)])
+def test_a_large_value_that_was_not_resent_never_becomes_null(pg_pipeline, operations, status):
+    pg_pipeline.source.sql("""
+        CREATE TABLE t (id int PRIMARY KEY, n int, body text);
+        ALTER TABLE t ALTER body SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 0, repeat('x', 9000))""")
+    pg_pipeline.set(source={"start": "now"},
+                    tables=[{"name": "public.t", "operations": operations}]).sync()
+    pg_pipeline.source.sql("UPDATE t SET n = 1")
+    pg_pipeline.export()
+    pg_pipeline.import_(status=status)
+    assert not pg_pipeline.target.has_table("t") or pg_pipeline.target.contents("t") == []
