@@ -63,10 +63,14 @@ static void *beat(void *argument)
     return NULL;
 }
 
-/* The timeouts free the slot and the lock of an exporter that has been paused or killed. */
+/* The timeouts free the slot and the lock of an exporter that is paused or killed, or whose host
+ * has vanished. */
 static bool set_up_session(Db *db, Error *err)
 {
-    return db_execute(db, "SET work_mem = '64MB'; SET tcp_user_timeout = '2min'", err) &&
+    return db_execute(db,
+                      "SET work_mem = '64MB'; SET tcp_user_timeout = '2min';"
+                      "SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 20",
+                      err) &&
            (db->version < 140000 ||
             db_execute(db, "SET client_connection_check_interval = '1s'", err));
 }

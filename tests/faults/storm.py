@@ -61,20 +61,29 @@ class Storm:
         for daemon in self.random.sample(self.daemons[side], self.random.randint(1, 2)):
             self._replace(side, daemon)
 
-    def _pause(self, side: str) -> list[Process]:
+    def _signal(self, side: str, number: int) -> None:
         for daemon in self.daemons[side]:
-            daemon.signal(signal.SIGSTOP)
-        return self.daemons[side]
+            daemon.signal(number)
+
+    def _pause_while_streaming(self) -> bool:
+        """Only then does the source time out its silent leader."""
+        self._signal("export", signal.SIGSTOP)
+        time.sleep(0.2)
+        streaming = self.pipeline.source.rows(
+            "SELECT 1 FROM pg_stat_replication WHERE state IN ('catchup', 'streaming')")
+        if not streaming:
+            self._signal("export", signal.SIGCONT)
+            self.watch(0.3)
+        return bool(streaming)
 
     def _wake(self, side: str, twin: Process) -> None:
-        for daemon in self.daemons[side]:
-            daemon.signal(signal.SIGCONT)
+        self._signal(side, signal.SIGCONT)
         self.watch(0.5)
         twin.stop()
 
     def pause_the_exporters(self) -> None:
         """They wake once a third has published batches, and those have been applied."""
-        self._pause("export")
+        self.pipeline.wait_until(self._pause_while_streaming)
         twin = self.pipeline.start_exporter()
         self.catch_up()
         self.catch_up()
@@ -86,7 +95,7 @@ class Storm:
             blocker.sql("BEGIN; LOCK pgbench_history IN SHARE MODE")
             self.pipeline.wait_until(lambda: blocker.rows(
                 "SELECT 1 FROM pg_locks WHERE NOT granted AND locktype = 'relation'"))
-            self._pause("import")
+            self._signal("import", signal.SIGSTOP)
         twin = self.pipeline.start_importer()
         if until_replaced:
             self.catch_up()

@@ -25,7 +25,8 @@ def weather_and_storm(make_pipeline, make_cluster, make_tcp_proxy, s3, cleanup, 
             return cleanup.enter_context(make_cluster(autovacuum="on", **settings)
                                          .create_database())
         pipeline = make_pipeline(target or private(), private(wal_sender_timeout="2s"),
-                                 queue="standard", proxy=True)
+                                 queue="standard", proxy=True,
+                                 settings={"batch": {"interval": "400ms"}})
         links = {}
         for side in ("source", "target"):
             database = getattr(pipeline, side)
@@ -50,7 +51,7 @@ def rage(weather, storm, upsets, long):
             storm.kill()
         for rounds in itertools.count(1):
             storm.catch_up()
-            turns = upsets + [storm.kill] * (60 if long else 6)
+            turns = upsets + [storm.kill] * (80 if long else 6)
             for upset in storm.random.sample(turns, len(turns)):
                 upset()
                 storm.watch(storm.random.uniform(0, 0.7))

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import datetime
 import json
+import math
 import random
 import re
 import threading
@@ -23,6 +24,7 @@ from support.services import ACCESS_KEY, REGION, SECRET_KEY, Minio
 KEY_SECONDS = 4
 # Longer than the programs wait for a silent server.
 SILENCE_SECONDS = 32
+SILENCE_EVERY = 100
 LISTING = r"^GET .*list-type"
 DOWNLOAD = r"^GET /[^?]*/[^?]*$"
 WRITE = r"^(PUT|POST|DELETE) |SendMessage|DeleteMessage"
@@ -91,13 +93,13 @@ class Weather:
         self._random = random.Random(seed)
         self._lock = threading.Lock()
         self._sts, self._queue = s3.client_for("sts"), queue
+        self._next_silence = time.monotonic() + SILENCE_EVERY if long else math.inf
         self._expiry: dict[str, float] = {}
         self._faults: list[tuple[str, str, Action, float]] = [
             ("reset", "", proxy.reset, 1),
             ("500", "", proxy.fail(), 1),
             ("SlowDown", "", proxy.fail(503, "SlowDown"), 1),
             ("RequestTimeout", "^(?!GET /keys)", proxy.fail(400, "RequestTimeout"), 1),
-            ("silence", "", silence, 0.01 if long else 0),
             ("error under 200", "^(?!GET /keys)", proxy.fail(200), 1),
             ("cut reply", "^GET |^SQS", proxy.cut, 1),
             ("corrupted download", DOWNLOAD, proxy.corrupt, 3),
@@ -122,6 +124,10 @@ class Weather:
     def _draw(self, label: str) -> Action | None:
         faults = [fault for fault in self._faults if re.search(fault[1], label)]
         with self._lock:
+            if time.monotonic() > self._next_silence:
+                self._next_silence += SILENCE_EVERY
+                self.injected["silence"] += 1
+                return silence
             if self._random.random() >= self.rate:
                 return None
             [(name, _, action, _)] = self._random.choices(faults, [fault[3] for fault in faults])
