@@ -47,3 +47,9 @@ def test_every_command_and_option_shown_exists(programs):
         for side, command, rest in re.findall(shown, text, re.MULTILINE):
             known = re.findall(r"--[a-z-]+", help_for(side, command))
             assert set(re.findall(r"--[a-z-]+", rest)) <= set(known), (page.name, command, rest)
+
+
+def test_every_test_that_is_cited_exists():
+    code = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    cited = re.findall(r"`(test_\w+)`", "".join(page.read_text() for page in PAGES))
+    assert cited and set(cited) <= set(re.findall(r"def (test_\w+)", code))
