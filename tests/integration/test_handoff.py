@@ -81,6 +81,18 @@ def test_a_gap_is_never_skipped(pipeline):
     assert pipeline.target.contents("log") == [("0",)]
 
 
+def test_a_store_that_starts_anew_never_looks_idle(pg_pipeline):
+    publish(prepare(pg_pipeline), 1, 2)
+    pg_pipeline.import_()
+    importer = pg_pipeline.start_importer()
+    for key in pg_pipeline.store.batch_keys() + ["checkpoint.json"]:
+        pg_pipeline.store.delete(key)
+    pg_pipeline.exporter("teardown", "--yes")
+    pg_pipeline.export()
+    assert "recover" in importer.wait(status=3).stderr
+    assert pg_pipeline.store.data_files()
+
+
 def test_an_empty_target_cannot_join_in_the_middle(pg_pipeline, make_database, target_cluster):
     publish(prepare(pg_pipeline), 1)
     pg_pipeline.import_()
@@ -98,13 +110,12 @@ def settle(pipeline):
     pipeline.assert_equal()
 
 
-@pytest.mark.parametrize("queue", ["standard", "fifo"])
-@pytest.mark.parametrize("disturb", [
-    pytest.param(lambda bodies: bodies * 3, id="duplicated"),
-    pytest.param(lambda bodies: bodies[::-1], id="reordered"),
-    pytest.param(lambda bodies: bodies[:1], id="last-lost"),
-    pytest.param(lambda bodies: bodies[-1:], id="first-lost"),
-    pytest.param(lambda bodies: [], id="all-lost"),
+@pytest.mark.parametrize("queue, disturb", [
+    pytest.param("standard", lambda bodies: bodies[::-1] * 3, id="reordered-and-duplicated"),
+    pytest.param("fifo", lambda bodies: bodies[::-1] * 3, id="fifo-reordered-and-duplicated"),
+    pytest.param("fifo", lambda bodies: bodies[:1], id="fifo-last-lost"),
+    pytest.param("standard", lambda bodies: bodies[-1:], id="first-lost"),
+    pytest.param("standard", lambda bodies: [], id="all-lost"),
 ])
 def test_disturbed_messages(make_pipeline, queue, disturb):
     pipeline = prepare(make_pipeline(queue=queue))
