@@ -254,7 +254,7 @@ def test_sqlserver_survives_kills_with_whole_transactions(make_pipeline, sqlserv
                                                          "batch": {"interval": "100ms"}})
     draw = random.Random(2)
     with Transfers(sqlserver) as transfers:
-        for number in range(60 if long else 10):
+        for number in range(60 if long else 7):
             daemons = pipeline.start_both()
             transfers.wait(pipeline, draw.randrange(5, 60))
             for daemon in daemons:

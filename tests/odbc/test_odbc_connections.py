@@ -108,3 +108,12 @@ def test_a_driver_with_no_dialect(make_pipeline, source):
     source.sql("UPDATE a_b SET at = '2024-03-01', paid = NULL WHERE id = 5")
     pipeline.sync()
     pipeline.assert_equal()
+
+
+def test_init_writes_a_configuration_that_runs(pipeline, mariadb, programs, tmp_path):
+    mariadb.sql("CREATE TABLE shapes (v point)")
+    path = tmp_path / "made.conf"
+    programs.run("export", "init", "-c", path, mariadb.url, tmp_path / "store")
+    assert PASSWORD not in path.read_text() and "has the type point" in path.read_text()
+    exporter = programs.run("export", "run", "--once", "-c", path)
+    assert "published 1 row" in exporter.stderr

@@ -2,11 +2,12 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define DECIMAL_DIGITS "0123456789"
 #define MICRO_DIGITS 6
+#define TM_FIRST_YEAR 1900
 #define NOT_ASCII UINT64_C(0x8080808080808080)
 
 static void append_zeros(GString *out, long count)
@@ -138,7 +139,7 @@ static int take_number(const char **at, int digits, char separator)
 }
 
 typedef struct {
-    int year, month, day, hour, minute, second;
+    struct tm parts;
     const char *fraction;
     size_t fraction_length;
     int offset_minutes;
@@ -147,29 +148,30 @@ typedef struct {
 static bool take_date(const char **at, unsigned leeway, Moment *moment)
 {
     int digits = (leeway & TIME_SHORT_YEARS) != 0 ? (int)MIN(strspn(*at, DECIMAL_DIGITS), 4) : 4;
-    moment->year = take_number(at, digits, '-');
-    moment->month = take_number(at, 2, '-');
-    moment->day = take_number(at, 2, '\0');
-    return moment->year > 0 && moment->month > 0 && moment->day > 0 &&
-           g_date_valid_dmy((GDateDay)moment->day, (GDateMonth)moment->month,
-                            (GDateYear)moment->year);
+    int year = take_number(at, digits, '-');
+    int month = take_number(at, 2, '-');
+    int day = take_number(at, 2, '\0');
+    moment->parts =
+        (struct tm){.tm_year = year - TM_FIRST_YEAR, .tm_mon = month - 1, .tm_mday = day};
+    return year > 0 && month > 0 && day > 0 &&
+           g_date_valid_dmy((GDateDay)day, (GDateMonth)month, (GDateYear)year);
 }
 
 static bool take_time(const char **at, Moment *moment)
 {
-    moment->hour = take_number(at, 2, ':');
-    moment->minute = take_number(at, 2, '\0');
+    moment->parts.tm_hour = take_number(at, 2, ':');
+    moment->parts.tm_min = take_number(at, 2, '\0');
     if (**at == ':') {
         (*at)++;
-        moment->second = take_number(at, 2, '\0');
+        moment->parts.tm_sec = take_number(at, 2, '\0');
         if (**at == '.') {
             moment->fraction = ++*at;
             moment->fraction_length = strspn(*at, DECIMAL_DIGITS);
             *at += moment->fraction_length;
         }
     }
-    return moment->hour >= 0 && moment->hour < 24 && moment->minute >= 0 && moment->minute < 60 &&
-           moment->second >= 0 && moment->second < 60;
+    return moment->parts.tm_hour >= 0 && moment->parts.tm_hour < 24 && moment->parts.tm_min >= 0 &&
+           moment->parts.tm_min < 60 && moment->parts.tm_sec >= 0 && moment->parts.tm_sec < 60;
 }
 
 static bool take_zone(const char **at, Moment *moment)
@@ -186,20 +188,16 @@ static bool take_zone(const char **at, Moment *moment)
     return hours >= 0 && minutes >= 0 && minutes < 60;
 }
 
+static int year_of(const Moment *moment)
+{
+    return moment->parts.tm_year + TM_FIRST_YEAR;
+}
+
 static bool move_to_utc(Moment *moment)
 {
-    struct tm parts = {.tm_year = moment->year - 1900,
-                       .tm_mon = moment->month - 1,
-                       .tm_mday = moment->day,
-                       .tm_hour = moment->hour,
-                       .tm_min = moment->minute - moment->offset_minutes};
-    timegm(&parts);
-    moment->year = parts.tm_year + 1900;
-    moment->month = parts.tm_mon + 1;
-    moment->day = parts.tm_mday;
-    moment->hour = parts.tm_hour;
-    moment->minute = parts.tm_min;
-    return moment->year >= 1 && moment->year <= 9999;
+    moment->parts.tm_min -= moment->offset_minutes;
+    timegm(&moment->parts);
+    return year_of(moment) >= 1 && year_of(moment) <= 9999;
 }
 
 static void append_pair(GString *out, char before, int number)
@@ -237,16 +235,16 @@ static bool stage_moment(TypeKind kind, unsigned leeway, Cell value, GString *ou
     while (length > 0 && moment.fraction[length - 1] == '0')
         length--;
     if (kind != TYPE_TIME) {
-        append_pair(out, '\0', moment.year / 100);
-        append_pair(out, '\0', moment.year % 100);
-        append_pair(out, '-', moment.month);
-        append_pair(out, '-', moment.day);
+        append_pair(out, '\0', year_of(&moment) / 100);
+        append_pair(out, '\0', year_of(&moment) % 100);
+        append_pair(out, '-', moment.parts.tm_mon + 1);
+        append_pair(out, '-', moment.parts.tm_mday);
     }
     if (kind == TYPE_DATE)
-        return moment.hour + moment.minute + moment.second == 0 && length == 0;
-    append_pair(out, kind == TYPE_TIME ? '\0' : ' ', moment.hour);
-    append_pair(out, ':', moment.minute);
-    append_pair(out, ':', moment.second);
+        return moment.parts.tm_hour + moment.parts.tm_min + moment.parts.tm_sec == 0 && length == 0;
+    append_pair(out, kind == TYPE_TIME ? '\0' : ' ', moment.parts.tm_hour);
+    append_pair(out, ':', moment.parts.tm_min);
+    append_pair(out, ':', moment.parts.tm_sec);
     if (length > 0)
         g_string_append_len(g_string_append_c(out, '.'), moment.fraction, (gssize)length);
     if (kind == TYPE_TIMESTAMPTZ)
