@@ -62,12 +62,17 @@ Step *compare_new_digests(void)
     return step_new(ACTION_GATHER, shape, NULL);
 }
 
+/* Of a digit that hex_encode wrote; the file's own hash vouches for that. */
+static int digit_value(char digit)
+{
+    return (digit & 0xf) + 9 * (digit >> 6);
+}
+
 static bool digest_parse(Cell hex, Digest *digest)
 {
     uint8_t *bytes = (uint8_t *)digest;
     for (size_t i = 0; hex.size == 2 * sizeof *digest && i < sizeof *digest; i++)
-        bytes[i] = (uint8_t)(g_ascii_xdigit_value(hex.data[2 * i]) * 16 +
-                             g_ascii_xdigit_value(hex.data[2 * i + 1]));
+        bytes[i] = (uint8_t)(digit_value(hex.data[2 * i]) * 16 + digit_value(hex.data[2 * i + 1]));
     return hex.size == 2 * sizeof *digest;
 }
 

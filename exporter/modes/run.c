@@ -114,12 +114,13 @@ static void drop_other_records(Run *run, const GPtrArray *plans)
     }
 }
 
-static bool begin_jobs(Run *run, Error *err)
+static bool choose_jobs(Run *run, Error *err)
 {
     Outcome *outcome = run->outcome;
     g_ptr_array_set_size(run->jobs, 0);
     g_ptr_array_set_size(outcome->plans, 0);
     run->spoiled = false;
+    run->round = rounds_current(run->export->rounds);
     if (!run->source->ops->begin(run->source, err))
         return false;
     g_autoptr(GPtrArray) plans = export_plan_tables(run->export, run->source, err);
@@ -142,6 +143,18 @@ static bool begin_jobs(Run *run, Error *err)
                 run->jobs, job_new(run->export, plan, json_get(run->runner->records, plan->label)));
     }
     return true;
+}
+
+/* A request that came meanwhile needs a later snapshot, or its table would be copied twice. */
+static bool begin_jobs(Run *run, Error *err)
+{
+    while (choose_jobs(run, err)) {
+        if (run->round == rounds_current(run->export->rounds))
+            return true;
+        if (!run->source->ops->end(run->source, err))
+            break;
+    }
+    return false;
 }
 
 typedef bool Visit(Run *run, Job *job, Source *reader, Error *err);
@@ -332,7 +345,6 @@ bool runner_run(Runner *runner, Source *source, IsDue *is_due, void *context, Ou
                        .is_due = is_due,
                        .context = context,
                        .outcome = outcome,
-                       .round = rounds_current(export->rounds),
                        .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free),
                        .sightings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                           (GDestroyNotify)cJSON_Delete)};
