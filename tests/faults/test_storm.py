@@ -24,9 +24,10 @@ def weather_and_storm(make_pipeline, make_cluster, make_tcp_proxy, s3, cleanup, 
         def private(**settings):
             return cleanup.enter_context(make_cluster(autovacuum="on", **settings)
                                          .create_database())
+        interval = "5s" if target else "400ms"  # the stand-in is slow to apply each batch
         pipeline = make_pipeline(target or private(), private(wal_sender_timeout="2s"),
                                  queue="standard", proxy=True,
-                                 settings={"batch": {"interval": "400ms"}})
+                                 settings={"batch": {"interval": interval}})
         links = {}
         for side in ("source", "target"):
             database = getattr(pipeline, side)
