@@ -222,6 +222,9 @@ static bool dispatch(Side side, const Command *const *commands, char ***words, E
 
 int cli_main(Side side, const Command *const *commands, int argc G_GNUC_UNUSED, char **argv)
 {
+    /* GLib fills these caches under locks that ThreadSanitizer cannot see. */
+    g_get_home_dir();
+    g_get_tmp_dir();
     g_auto(GStrv) words = g_strdupv(argv);
     Error err = {0};
     return conclude(dispatch(side, commands, &words, &err), &err);
