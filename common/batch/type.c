@@ -178,6 +178,14 @@ Type type_element(const Type *type)
     return element;
 }
 
+Type type_of_elements(const Type *array)
+{
+    Type type = *array;
+    type.array = false;
+    type.kind = type.name->kind;
+    return type;
+}
+
 bool type_equal(const Type *a, const Type *b)
 {
     return a->name == b->name && a->size == b->size && a->scale == b->scale &&

@@ -22,6 +22,9 @@ bool value_shows(Converter *converter, Habit habit)
 }
 
 /* Copies the text with plain spaces and minus signs, and returns it without outer blanks. */
+#define MICROSECOND_DIGITS 6
+#define MONEY_DECIMALS 2
+
 static const char *tidy(const char *text, char copy[LONGEST_SCALAR + 1])
 {
     char *out = copy;
@@ -147,6 +150,42 @@ static Cell array_convert(Converter *converter, Cell cell)
     return cell_of(converter->text->str, converter->text->len);
 }
 
+/* How many decimals the elements keep, or INT_MAX if the database would round none. */
+static int decimals_kept(const Type *type)
+{
+    if (type->kind == TYPE_TIME || type->kind == TYPE_TIMESTAMP || type->kind == TYPE_TIMESTAMPTZ)
+        return type->size == TYPE_NO_SIZE ? MICROSECOND_DIGITS : type->size;
+    if (type->kind == TYPE_MONEY)
+        return MONEY_DECIMALS;
+    return type->kind == TYPE_NUMERIC && type->size != TYPE_NO_SIZE ? type->scale : INT_MAX;
+}
+
+static Verdict check_elements(Converter *converter, Cell array)
+{
+    Type type = type_of_elements(&converter->column->type);
+    int kept = decimals_kept(&type);
+    for (const char *at = array.data; kept != INT_MAX && !converter->rounds && *at != '\0';) {
+        at += strcspn(at, G_CSET_DIGITS ".");
+        const char *start = at;
+        const char *point = at + strspn(at, G_CSET_DIGITS);
+        const char *last = at =
+            *point == '.' ? point + 1 + strspn(point + 1, G_CSET_DIGITS) : point;
+        while (last > start && (last[-1] == '0' || last[-1] == '.'))
+            last--;
+        double decimals = (double)(last - point) - (last > point);
+        if (g_ascii_tolower(*at) == 'e' && type.kind == TYPE_NUMERIC) {
+            char *after = NULL;
+            decimals -= (double)g_ascii_strtoll(at + 1, &after, 10);
+            at = after;
+        }
+        if (last > start && decimals > kept)
+            return value_refuse(converter,
+                                "has an element with more decimals than the column keeps",
+                                "Widen the column, or allow rounding with --round.");
+    }
+    return VALUE_GOOD;
+}
+
 static Cell trimmed(Cell cell)
 {
     while (cell.size > 0 && cell.data[cell.size - 1] == ' ')
@@ -178,9 +217,10 @@ static Verdict convert(Converter *converter, const Field *field, Cell *cell)
         return VALUE_GOOD;
     case TYPE_REDSHIFT:
     case TYPE_OTHER:
-        if (converter->column->type.array)
-            *cell = array_convert(converter, *cell);
-        return VALUE_GOOD;
+        if (!converter->column->type.array)
+            return VALUE_GOOD;
+        *cell = array_convert(converter, *cell);
+        return check_elements(converter, *cell);
     default:
         return scalar_convert(converter, field, cell);
     }
