@@ -102,6 +102,7 @@ static bool examine_whole(Job *job, Source *reader, Error *err)
     if (!is_unchanged(job, reader, &unchanged, err))
         return false;
     job->needs_copier = !unchanged;
+    job->needs_tap = reader->ops->fingerprint == NULL;
     return true;
 }
 
@@ -190,7 +191,12 @@ static bool examine(Job *job, Export *export, Source *reader, const cJSON *sight
         return examine_window(job, export, reader, sighting, open, err);
     if (plan->mode == MODE_HASH && plan->shape->key_count > 0)
         return examine_hashes(job, export, reader, err);
-    return examine_whole(job, reader, err);
+    if (plan->mode != MODE_FULL || !export->once)
+        return examine_whole(job, reader, err);
+    /* Whoever schedules a full load expects it to put the target right, whatever has changed. */
+    forget(job);
+    job->needs_copier = true;
+    return true;
 }
 
 bool job_examine(Job *job, Export *export, Source *reader, const cJSON *sighting, char *const *open,

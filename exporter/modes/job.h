@@ -11,6 +11,7 @@ typedef struct {
     cJSON *after;
     GPtrArray *steps;
     bool needs_copier; /* then call job_copied once its rows are gathered */
+    bool needs_tap;    /* and take their fingerprint on the way */
     bool is_news;      /* `after` is worth a batch even if there are no steps */
     bool failed;
     Errand *errand; /* set by job_verify, with the step that follows the others */

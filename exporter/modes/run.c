@@ -236,17 +236,19 @@ static bool prepare(Run *run, Error *err)
 static bool copy_tables(Run *run, Error *err)
 {
     g_autoptr(GPtrArray) jobs = g_ptr_array_new(), plans = g_ptr_array_new();
+    bool taps = false;
     for (guint i = 0; i < run->jobs->len; i++) {
         Job *job = run->jobs->pdata[i];
         if (job->needs_copier && !job->failed) {
             g_ptr_array_add(jobs, job);
             g_ptr_array_add(plans, job->plan);
+            taps |= job->needs_tap;
         }
     }
     if (jobs->len == 0)
         return true;
     Source *source = run->source;
-    g_autoptr(Source) tap = source->ops->fingerprint == NULL ? fingerprint_tap(source) : NULL;
+    g_autoptr(Source) tap = taps ? fingerprint_tap(source) : NULL;
     g_autoptr(Copier) copier = copier_start(run->export, tap != NULL ? tap : source, plans);
     while (!copier_wait(copier, HOURS))
         continue;
@@ -299,8 +301,6 @@ static bool publish(Run *run, Parcel **parcel, Error *err)
         if (job->failed)
             continue;
         is_news |= job->is_news || job->steps->len > 0;
-        /* An importer with --wait expects a batch of each such run, though it may have no steps. */
-        is_news |= run->export->once && job->plan->mode == MODE_FULL;
         pack_job(run, job, *parcel);
     }
     cJSON *section = cJSON_CreateObject();

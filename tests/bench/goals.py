@@ -274,7 +274,7 @@ def lag(lab):
     return lab.alternate(Contender(OURS, ours), Contender("the interval", lambda _: Run(1), 0.5))
 
 
-def incremental(lab, rule, changed_share, goal):
+def incremental(lab, rule, change, goal):
     source = lab.source()
     workloads.mixed(lab, source)
     source.sql("CREATE INDEX ON mixed (at)")
@@ -286,11 +286,8 @@ def incremental(lab, rule, changed_share, goal):
     def measure(name, _):
         # One untimed run first, so that each timed one meets exactly one round of changes.
         sync(pipelines[name])
-        if changed_share:
-            source.sql("UPDATE mixed SET quantity = quantity + 1, at = now() WHERE random() < %s",
-                       [changed_share])
-        # With no row written at all, either mode would stop before it read a value.
-        source.sql("UPDATE mixed SET quantity = quantity WHERE id = 1")
+        if change:
+            source.sql(f"UPDATE mixed SET {change}")
         run = lab.time_in_turn(pipelines[name], EXPORT, IMPORT)
         assert_same(source, pipelines[name].target)
         return run
@@ -309,6 +306,11 @@ JOBS = {
     "cdc-oltp": lambda lab: cdc(lab, "oltp", 2),
     "cdc-bulk": lambda lab: cdc(lab, "bulk", 1.2),
     "lag": lag,
-    "cursor": lambda lab: incremental(lab, {"mode": "timestamp", "cursor": "at"}, 0.01, 10),
-    "hash": lambda lab: incremental(lab, {"mode": "hash"}, 0, 2),
+    "cursor": lambda lab: incremental(
+        lab, {"mode": "timestamp", "cursor": "at"},
+        "quantity = quantity + 1, at = now() WHERE random() < 0.01", 10),
+    "hash": lambda lab: incremental(lab, {"mode": "hash"}, None, 2),
+    # Only once a row has been written does the mode read and hash every value.
+    "hash-scan": lambda lab: incremental(
+        lab, {"mode": "hash"}, "quantity = quantity WHERE id = 1", 2),
 }

@@ -86,9 +86,11 @@ def test_each_mode_from_each_source_to_each_target(make_pipeline, origin, target
     pipeline.assert_equal("t_timestamp", "t_version", target_where="id <> 2")
     assert target.value("SELECT v FROM t_version WHERE id = 2") == "first"
 
+    target.sql("DELETE FROM t_full")
     pipeline.export()
-    assert pipeline.new_steps() == []
-    pipeline.import_("--wait", "1s")
+    assert staged_rows(pipeline) == {"t_full": 9}
+    pipeline.import_()
+    pipeline.assert_equal("t_full")
     pipeline.assert_tidy()
     newest = pipeline.store.batch_keys()
     pipeline.set(tables=entries()[1:] + reconciled).export()
@@ -132,7 +134,7 @@ def test_rules_hold_in_every_mode(make_pipeline, origin):
             key: value.upper() for key, value in (now | unseen).items()}
     pipeline.new_steps()
     pipeline.export()
-    assert pipeline.new_steps() == []
+    assert [table for table in staged_rows(pipeline) if not table.startswith("t_full")] == []
 
 
 def test_a_cursor_settles_and_an_older_row_never_wins(pg_pipeline):

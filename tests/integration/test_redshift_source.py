@@ -209,6 +209,20 @@ def test_the_warehouse_compares_and_a_late_commit_is_caught(make_pipeline, wareh
 
 
 @pytest.mark.standin
+def test_the_daemon_unloads_a_full_table_only_when_it_has_changed(make_pipeline, warehouse):
+    warehouse.sql("CREATE TABLE t (f float8)")
+    warehouse.sql("INSERT INTO t VALUES (0.3)")
+    pipeline = make_pipeline(source=warehouse).set(tables=[{"name": "t", "every": "100ms"}])
+    pipeline.start_exporter()
+    pipeline.wait_until(lambda: sum("STRTOL" in text for text in warehouse.statements()) > 2)
+    assert len(unloads(warehouse)) == 1
+    warehouse.sql("UPDATE t SET f = '0.30000000000000004'")
+    pipeline.start_importer()
+    pipeline.wait_equal()
+    pipeline.stop_daemons()
+
+
+@pytest.mark.standin
 def test_unload_encrypts_with_the_stores_key(make_pipeline, warehouse):
     warehouse.sql("CREATE TABLE t (id int)")
     warehouse.sql("INSERT INTO t VALUES (1)")

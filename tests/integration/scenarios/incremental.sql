@@ -74,24 +74,22 @@ TRUNCATE t;
 INSERT INTO t VALUES ('', 1, 'a', 'bc');
 
 -- case values-change-with-no-row-written
--- tables: ( { name = "public.*"; mode = "full"; }, { name = "public.h*"; mode = "hash"; }, { name = "public.c"; mode = "version"; cursor = "id"; } )
+-- tables: ( { name = "public.*"; mode = "hash"; }, { name = "public.c"; mode = "version"; cursor = "id"; } )
 CREATE TYPE mood AS ENUM ('sad');
-CREATE TABLE f (id int PRIMARY KEY, m mood, n int);
-CREATE TABLE h (LIKE f INCLUDING ALL);
-CREATE TABLE h_keyless (LIKE f);
+CREATE TABLE h (id int PRIMARY KEY, m mood, n int);
+CREATE TABLE h_keyless (LIKE h);
 CREATE TABLE c (id int PRIMARY KEY, n int);
-INSERT INTO f VALUES (1, 'sad', 1), (2, NULL, 2);
-INSERT INTO h TABLE f;
-INSERT INTO h_keyless TABLE f UNION ALL TABLE f;
-INSERT INTO c SELECT id, n FROM f;
+INSERT INTO h VALUES (1, 'sad', 1), (2, NULL, 2);
+INSERT INTO h_keyless TABLE h UNION ALL TABLE h;
+INSERT INTO c SELECT id, n FROM h;
 -- sync
 ALTER TYPE mood RENAME VALUE 'sad' TO 'glad';
 -- sync
-ALTER TABLE f DROP n, ADD n int DEFAULT 7;
+ALTER TABLE h_keyless DROP n, ADD n int DEFAULT 7;
 ALTER TABLE h DROP n, ADD n int DEFAULT 7;
 ALTER TABLE c DROP n, ADD n int DEFAULT 7;
 -- sync
-ALTER TABLE f ALTER n TYPE int USING n + 1;
+ALTER TABLE h_keyless ALTER n TYPE int USING n + 1;
 ALTER TABLE h ADD extra text DEFAULT 'new';
 
 -- case partitions-come-and-go
