@@ -79,6 +79,7 @@ class Storm:
     def _wake(self, side: str, twin: Process) -> None:
         self._signal(side, signal.SIGCONT)
         self.watch(0.5)
+        twin.wait_for_log("is starting")
         twin.stop()
 
     def pause_the_exporters(self) -> None:
@@ -127,5 +128,8 @@ class Storm:
         self.upsets["target restart"] += 1
 
     def resync(self) -> None:
-        self.pipeline.exporter("resync", f"public.{self.random.choice(pgbench.TABLES)}")
+        """Unlike a daemon, the command gives up on a fault after a few seconds."""
+        table = f"public.{self.random.choice(pgbench.TABLES)}"
+        self.pipeline.wait_until(
+            lambda: self.pipeline.exporter("resync", table, status=(0, 1)).status == 0)
         self.upsets["resync"] += 1
