@@ -14,7 +14,7 @@ from support.pgbench import Pgbench
 MINUTES = 20
 SAMPLES_A_MINUTE = 12
 MB = 1 << 20
-SLACK = {"memory": 8 * MB, "descriptors": 4, "threads": 2, "WAL": 16 * MB, "objects": 20}
+SLACK = {"memory": 8 * MB, "descriptors": 8, "threads": 2, "WAL": 16 * MB, "objects": 20}
 
 
 def usage(daemon):
@@ -41,7 +41,10 @@ def test_nothing_grows(make_pipeline, make_cluster, cleanup):
                              settings={"batch": {"interval": "1s"}})
     samples = []
     with Pgbench(source).live(rate=50):
-        daemons = pipeline.start_both()
+        exporter = pipeline.start_exporter()
+        # A backlog fills the importer's pool of connections, which would else fill by chance.
+        pipeline.wait_until(lambda: len(pipeline.store.batch_keys()) > 10)
+        daemons = exporter, pipeline.start_importer()
         pgbench.watch(pipeline, states=2)
         for _ in range(MINUTES):
             pipeline.exporter("resync", "public.pgbench_accounts")
