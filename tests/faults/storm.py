@@ -4,6 +4,7 @@ import collections
 import random
 import signal
 import time
+from collections.abc import Callable
 
 import psycopg
 
@@ -24,9 +25,28 @@ class Storm:
         self.random = random.Random(seed)
         self.upsets: collections.Counter[str] = collections.Counter()
         self.looks, self.transactions = 0, -1
-        self.bench = Pgbench(pipeline.source).live(TRANSACTIONS_A_SECOND)
-        self.daemons = {side: [pipeline.start_daemon(side) for _ in range(2)]
+        self.bench = Pgbench(pipeline.source)
+        self.daemons: dict[str, list[Process]] = {}
+
+    def start(self) -> None:
+        self.bench.live(TRANSACTIONS_A_SECOND)
+        self.daemons = {side: [self.pipeline.start_daemon(side) for _ in range(2)]
                         for side in ("export", "import")}
+
+    def kinds(self) -> list[Callable[[], None]]:
+        """The upsets other than kills."""
+        kinds = [self.pause_the_exporters, self.lose_a_commits_reply, self.cut_the_connections,
+                 self.restart_the_source, self.resync, self.resync]
+        if not self.pipeline.target.is_redshift:
+            kinds += [self.pause_the_ledgers_holder, self.restart_the_target]
+        return kinds
+
+    def suffer(self, upsets: list[Callable[[], None]]) -> None:
+        for upset in self.random.sample(upsets, len(upsets)):
+            self.watch(self.random.uniform(0, 0.7))
+            upset()
+            for proxy in self.pipeline.proxy.values():
+                proxy.requests.clear()
 
     def look(self) -> int:
         target = self.pipeline.target

@@ -22,6 +22,7 @@ from support.proxy import Request, Response
 from support.services import ACCESS_KEY, REGION, SECRET_KEY, Minio
 
 KEY_SECONDS = 4
+LATENESS = 1.5
 # Longer than the programs wait for a silent server.
 SILENCE_SECONDS = 32
 SILENCE_EVERY = 100
@@ -35,20 +36,20 @@ STRANGERS = ["not JSON", "[]", '{"format":1,"pipeline":"other","batch":1}',
 Action = Callable[[Request], Response | None]
 
 
-def later(seconds: float, request: Request) -> None:
+def later(request: Request) -> None:
     def deliver() -> None:
         try:
             request.forward()
         except OSError:
             pass  # the test is over
-    timer = threading.Timer(seconds, deliver)
+    timer = threading.Timer(LATENESS, deliver)
     timer.daemon = True
     timer.start()
 
 
 def arrives_late(request: Request) -> None:
     """The program sees a reset and tries again; the first attempt lands after that."""
-    later(1.5, request)
+    later(request)
 
 
 def fails_after_working(request: Request) -> Response:
@@ -80,7 +81,7 @@ def duplicate(request: Request) -> Response:
 
 
 def reorder(request: Request) -> Response:
-    later(1, request)
+    later(request)
     return acknowledge(request)
 
 
@@ -88,7 +89,7 @@ class Weather:
     """A proxy's action. It disturbs `rate` of all requests, and grants keys that soon expire."""
 
     def __init__(self, seed: int, s3: Minio, queue: Queue, rate: float, long: bool) -> None:
-        self.rate = rate
+        self._rate = rate
         self.injected: collections.Counter[str] = collections.Counter()
         self._random = random.Random(seed)
         self._lock = threading.Lock()
@@ -121,6 +122,10 @@ class Weather:
             return fault(request)
         return self._grant() if request.label == "GET /keys" else request.forward()
 
+    def calm(self) -> None:
+        self._rate, self._next_silence = 0, math.inf
+        time.sleep(LATENESS)
+
     def _draw(self, label: str) -> Action | None:
         faults = [fault for fault in self._faults if re.search(fault[1], label)]
         with self._lock:
@@ -128,7 +133,7 @@ class Weather:
                 self._next_silence += SILENCE_EVERY
                 self.injected["silence"] += 1
                 return silence
-            if self._random.random() >= self.rate:
+            if self._random.random() >= self._rate:
                 return None
             [(name, _, action, _)] = self._random.choices(faults, [fault[3] for fault in faults])
             self.injected[name] += 1
