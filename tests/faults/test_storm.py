@@ -106,4 +106,4 @@ def test_storm_through_a_directory(make_storm, long):
     for mode in modes:
         pipeline.assert_equal("pgbench_accounts", as_=f"by_{mode}")
     logs = "".join(daemon.stderr for daemon in pipeline.daemons)
-    assert "verified table" in logs and "differs" not in logs and "could not verify" not in logs
+    assert "verified table" in logs and "differs" not in logs and " error: " not in logs
