@@ -111,25 +111,28 @@ static void log_notice(void *context, const PGresult *notice)
               db->role, message == NULL ? "" : message);
 }
 
+/*
+ * One statement, because older replication connections take no more at a time. The currency's scale
+ * is read before its locale is replaced. A version that lacks a setting has no row for it.
+ */
+static const char pin_sql[] =
+    "SELECT own.scale, pg_catalog.set_config(name, value, false) FROM"
+    " (SELECT pg_catalog.scale(1::money::numeric) OFFSET 0) AS own,"
+    " (VALUES ('DateStyle', 'ISO, YMD'), ('TimeZone', 'UTC'), ('IntervalStyle', 'postgres'),"
+    " ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('lc_monetary', 'C'),"
+    " ('row_security', 'off'), ('standard_conforming_strings', 'on'), ('array_nulls', 'on'),"
+    " ('xmloption', 'content'), ('quote_all_identifiers', 'off'), ('jit', 'off'),"
+    " ('client_min_messages', 'warning'), ('default_transaction_isolation', 'read committed'),"
+    " ('lock_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),"
+    " ('idle_session_timeout', '0'), ('transaction_timeout', '0')) AS pinned(name, value)"
+    " WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
+
 static bool pin_postgres(Db *db, Error *err)
 {
-    g_autoptr(GString) sql = g_string_new(
-        "SET DateStyle = 'ISO, YMD'; SET TimeZone = 'UTC'; SET IntervalStyle = 'postgres';"
-        "SET extra_float_digits = 3; SET bytea_output = 'hex'; SET row_security = off;"
-        "SET standard_conforming_strings = on; SET array_nulls = on; SET xmloption = content;"
-        "SET quote_all_identifiers = off; SET client_min_messages = warning;"
-        "SET statement_timeout = 0; SET lock_timeout = 0; SET jit = off;"
-        "SET idle_in_transaction_session_timeout = 0;"
-        "SET default_transaction_isolation = 'read committed';");
-    if (db->version >= 140000)
-        g_string_append(sql, "SET idle_session_timeout = 0;");
-    if (db->version >= 170000)
-        g_string_append(sql, "SET transaction_timeout = 0;");
-    g_string_append(sql, "SELECT pg_catalog.set_config('lc_monetary', 'C', false), scale "
-                         "FROM (SELECT pg_catalog.scale(1::money::numeric) OFFSET 0) AS own");
-    g_autoptr(PGresult) result = db_query(db, sql->str, err);
+    g_autoptr(PGresult) result =
+        db_execute(db, "SET statement_timeout = 0", err) ? db_query(db, pin_sql, err) : NULL;
     if (result != NULL)
-        db->money_scale = (int)db_int(result, 0, 1);
+        db->money_scale = (int)db_int(result, 0, 0);
     return result != NULL;
 }
 

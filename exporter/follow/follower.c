@@ -182,12 +182,14 @@ static bool tick(Loop *loop, Error *err)
 }
 
 /* The source could not hold a peek's result, of which it has therefore sent nothing. */
-static bool fall_back_on_streaming(Loop *loop, const Error *err)
+static bool fall_back_on_streaming(Loop *loop, Error *err)
 {
     if (loop->cannot_peek || (!error_has_code(err, "53400") && !error_has_code(err, "53100")))
         return false;
     log_warning("streaming the backlog, which is slower: %s", err->message);
-    return loop->cannot_peek = true;
+    loop->cannot_peek = true;
+    /* The failed peek's plugin may remember having sent the tables' layouts. */
+    return stream_stop(loop->follower->stream, err);
 }
 
 static bool rest(Follower *follower, Error *err)

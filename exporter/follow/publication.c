@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/db/quote.h"
 #include "exporter/follow/publication_entry.h"
+#include "exporter/follow/slot.h"
 
 /* The first is long enough for autovacuum to give way. */
 #define LOCK_TIMEOUT_TOGETHER "1500ms"
@@ -167,11 +168,7 @@ void publications_check(const Publications *all, GPtrArray *plans, ProblemReport
 /* Until these releases, a write that spanned ADD TABLE could hide later ones from the stream. */
 static bool needs_writers_out(int version)
 {
-    static const int fixed[] = {130021, 140018, 150013, 160009, 170005};
-    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
-        if (version / 10000 == fixed[i] / 10000)
-            return version < fixed[i];
-    return version < fixed[0];
+    return server_is_older_than(version, (const int[]){130021, 140018, 150013, 160009, 170005, 0});
 }
 
 /* Several statements in one string are one transaction. */

@@ -148,8 +148,16 @@ static bool names_its_row(const Follower *follower, const Route *route, const Ch
         return true;
     if (route->keyless)
         return change->old != NULL && change->old_is_whole;
-    return route->identifies ||
-           (change->old == NULL && follower->capture.plugin == PLUGIN_WAL2JSON);
+    if (change->old != NULL)
+        return route->identifies;
+    /* Releases before 2022 send no old row for a key that is TOASTed and unchanged. */
+    const TablePlan *plan = route->side ? route->track->copy.plan : route->track->known;
+    for (size_t i = 0; i < plan->shape->key_count; i++) {
+        int place = route->places[plan->columns[plan->shape->key[i]]];
+        if (place < 0 || change->row == NULL || change->row[place].state == CELL_UNCHANGED)
+            return false;
+    }
+    return route->identifies || follower->capture.plugin == PLUGIN_WAL2JSON;
 }
 
 static bool close_route(Follower *follower, const Route *route, const char *reason, Error *err)
@@ -194,7 +202,7 @@ bool route_change(Follower *follower, const Event *event, Error *err)
         note_change(follower);
         if (route->places != NULL && names_its_row(follower, route, &change)
                 ? !feed_add(feed, route->places, &change, err)
-                : !close_route(follower, route, "its replica identity changed for a while", err))
+                : !close_route(follower, route, "the log did not say which row changed", err))
             return false;
     }
     return true;

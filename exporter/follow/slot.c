@@ -68,6 +68,14 @@ bool slot_check(const Slot *slot, const Config *config, Error *err)
     return true;
 }
 
+bool server_is_older_than(int version, const int *releases)
+{
+    for (const int *release = releases; *release != 0; release++)
+        if (version / 10000 == *release / 10000)
+            return version < *release;
+    return version < releases[0];
+}
+
 static const char server_sql[] =
     "SELECT current_setting('wal_level') = 'logical', NOT pg_is_in_recovery(),"
     " rolsuper OR rolreplication OR EXISTS (SELECT FROM pg_roles r"
@@ -86,6 +94,10 @@ bool server_check(Db *db, const Config *config, const Slot *slot, ProblemReport 
         return false;
     bool is_rds = db_bool(facts, 0, IS_RDS);
     const char *role = db_text(facts, 0, ROLE), *encoding = db_text(facts, 0, ENCODING);
+    if (server_is_older_than(db->version, (const int[]){120010, 130006, 140002, 0}))
+        log_warning("PostgreSQL %s has faults in logical decoding, some of which crash it; update "
+                    "it to a current minor release",
+                    PQparameterStatus(db->conn, "server_version"));
     Error problem;
     if (!db_bool(facts, 0, IS_LOGICAL)) {
         error_set(&problem, ERROR_USAGE, "mode \"cdc\" needs wal_level = logical on the source");

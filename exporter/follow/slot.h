@@ -21,6 +21,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Slot, slot_clear)
 const char *plugin_name(Plugin plugin);
 /* Fails if the slot exists but is not this pipeline's to use, or was given and does not exist. */
 bool slot_check(const Slot *slot, const Config *config, Error *err);
+/* `releases` has a fix's first release in each major version that got it, rising, and then 0. */
+bool server_is_older_than(int version, const int *releases);
 /* Reports each setting or privilege that change capture lacks. */
 bool server_check(Db *db, const Config *config, const Slot *slot, ProblemReport *report,
                   void *context, Error *err);

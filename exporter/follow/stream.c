@@ -68,11 +68,11 @@ static void *beat(void *argument)
 static bool set_up_session(Db *db, Error *err)
 {
     return db_execute(db,
-                      "SET work_mem = '64MB'; SET tcp_user_timeout = '2min';"
-                      "SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 20",
-                      err) &&
-           (db->version < 140000 ||
-            db_execute(db, "SET client_connection_check_interval = '1s'", err));
+                      "SELECT set_config(name, value, false) FROM (VALUES ('work_mem', '64MB'),"
+                      " ('tcp_user_timeout', '2min'), ('client_connection_check_interval', '1s'),"
+                      " ('tcp_keepalives_idle', '60'), ('tcp_keepalives_interval', '20'))"
+                      " AS wanted(name, value) WHERE current_setting(name, true) IS NOT NULL",
+                      err);
 }
 
 static bool take_lead(const Stream *stream, Db *db, int64_t patience, Error *err)

@@ -32,7 +32,7 @@ bool stream_go_live(Stream *stream, const char *const *options, Lsn from, Error 
 /* Reads from the slot's confirmed position. */
 bool stream_peek(Stream *stream, const char *const *options, Lsn up_to, Error *err);
 bool stream_next(Stream *stream, int64_t wait, StreamItem *item, Error *err);
-/* Makes a live stream idle. */
+/* Makes the stream idle, on a new connection. */
 bool stream_stop(Stream *stream, Error *err);
 /* Lets the source forget all before here. It takes effect at once only on an idle stream. */
 bool stream_confirm(Stream *stream, Lsn lsn, Error *err);

@@ -66,7 +66,8 @@ class Cluster:
         self.tool("initdb", "-D", self.data, "-U", "postgres", "-A", "trust", "-E", "UTF8",
                   "--locale=C", "--no-sync").wait()
         self.start()
-        self.version = self.admin.connection.info.server_version // 10000
+        self.release = self.admin.connection.info.server_version
+        self.version = self.release // 10000
 
     def url(self, database="postgres", user="postgres", port=None):
         return f"postgresql://{user}@127.0.0.1:{port or self.port}/{database}"

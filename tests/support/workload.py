@@ -3,6 +3,8 @@
 import itertools
 import random
 
+import pytest
+
 import psycopg
 
 SCHEMA = """
@@ -23,6 +25,8 @@ KEYS = 12
 
 class Workload:
     def __init__(self, database, seed, ddl=False):
+        if ddl and database.cluster.release < 120010:
+            pytest.skip("this server crashes on decoding a delete that follows a rewrite")
         self.session = database.session()
         self.random = random.Random(seed)
         self.names = itertools.count()
