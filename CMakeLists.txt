@@ -61,6 +61,9 @@ add_program(exporter redferry-export)
 add_program(importer redferry-import)
 if(REDFERRY_ODBC)
   target_link_libraries(exporter PUBLIC PkgConfig::ODBC)
+  # Never linked; it gives the linter a compile command for this file.
+  add_library(odbc-absent OBJECT EXCLUDE_FROM_ALL exporter/sources/odbc_absent.c)
+  target_link_libraries(odbc-absent PRIVATE common)
 endif()
 
 include(cmake/tests.cmake OPTIONAL)

@@ -31,18 +31,18 @@ void publications_free(Publications *publications);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Publications, publications_free)
 
 /* Notes in the table's heaps how each is published; the table must not be shared yet. */
-void publications_annotate(const Publications *publications, const TablePlan *plan);
+void publications_annotate(const Publications *all, const TablePlan *plan);
 /* Whether only the second publication carries it. */
-bool publications_second_carries(const Publications *publications, const SourceTable *table);
+bool publications_second_carries(const Publications *all, const SourceTable *table);
 
 /* Reports what publications_mend could not do, with the SQL for someone who can. */
-void publications_check(const Publications *publications, GPtrArray *plans, ProblemReport *report,
+void publications_check(const Publications *all, GPtrArray *plans, ProblemReport *report,
                         void *context);
 /*
  * Makes the publications hold these plans' tables and no others. A plan whose table it cannot
  * publish gets a problem. If `*changed`, the catalog must be read again.
  */
-bool publications_mend(Db *db, const Publications *publications, GPtrArray *plans, bool *changed,
+bool publications_mend(Db *db, const Publications *all, GPtrArray *plans, bool *changed,
                        Error *err);
 /* Appends the name of each that it dropped. */
-bool publications_drop(Db *db, const Publications *publications, GPtrArray *dropped, Error *err);
+bool publications_drop(Db *db, const Publications *all, GPtrArray *dropped, Error *err);

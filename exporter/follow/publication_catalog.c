@@ -119,25 +119,24 @@ const PublicationEntry *publication_entry(const Publication *publication, const 
     return NULL;
 }
 
-void publications_annotate(const Publications *publications, const TablePlan *plan)
+void publications_annotate(const Publications *all, const TablePlan *plan)
 {
     const SourceTable *table = plan->table;
     for (guint i = 0; i < table->heaps->len; i++) {
         Heap *heap = &g_array_index(table->heaps, Heap, i);
-        const Publication *by = &publications->rows;
+        const Publication *by = &all->rows;
         if (publication_entry(by, table, heap) == NULL)
-            by = &publications->inserts;
+            by = &all->inserts;
         const PublicationEntry *entry = publication_entry(by, table, heap);
         heap->publication_version = entry == NULL ? 0 : by->version + entry->id;
         heap->pinned = g_hash_table_contains(by->tables, GUINT_TO_POINTER(heap->id));
     }
 }
 
-bool publications_second_carries(const Publications *publications, const SourceTable *table)
+bool publications_second_carries(const Publications *all, const SourceTable *table)
 {
     for (guint i = 0; i < table->heaps->len; i++)
-        if (publication_entry(&publications->rows, table, &g_array_index(table->heaps, Heap, i)) ==
-            NULL)
+        if (publication_entry(&all->rows, table, &g_array_index(table->heaps, Heap, i)) == NULL)
             return true;
     return false;
 }

@@ -11,6 +11,6 @@ typedef struct {
 } Refusals;
 
 /* A ProblemReport whose context is a Refusals. */
-void refusals_log(void *refusals, const Error *problem);
+void refusals_log(void *context, const Error *problem);
 /* Fails if there were any. */
 bool refusals_conclude(const Refusals *refusals, Error *err);
