@@ -25,6 +25,14 @@ static bool has_special(const char *data, size_t size)
     return false;
 }
 
+int64_t cell_to_int(Cell cell)
+{
+    char digits[24] = "";
+    if (cell.state == CELL_VALUE && cell.size < sizeof digits)
+        memcpy(digits, cell.data, cell.size);
+    return g_ascii_strtoll(digits, NULL, 10);
+}
+
 static bool needs_quotes(Cell cell)
 {
     return cell.size == 0 || cell.data[0] == ' ' || cell.data[0] == '\\' ||

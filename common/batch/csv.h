@@ -24,6 +24,9 @@ static inline Cell cell_of(const char *data, size_t size)
 
 #define NULL_CELL ((Cell){.state = CELL_NULL})
 
+/* 0 for a cell that is no number. */
+int64_t cell_to_int(Cell cell);
+
 /* Appends the cells and a line feed. Any cell that is no value is written as the marker. */
 void csv_append_row(GString *out, const Cell *cells, size_t count, Cell marker);
 /* The length of the first row with its line feed, or 0 if it is not all there yet. */

@@ -96,6 +96,9 @@ static bool write_tables(const DatabaseConfig *database, GString *out, Error *er
     Config config = {
         .pipeline = (char *)init_pipeline(), .source.database = *database, .tables = entries};
     g_autoptr(Source) source = source_open(&config, err);
+    /* Where there are no schemas, the second pattern would take in the server's other databases. */
+    if (source != NULL && *source->default_schema == '\0')
+        g_ptr_array_set_size(entries, 1);
     g_autoptr(GPtrArray) tables = source == NULL ? NULL : source->ops->describe(source, err);
     g_autoptr(GString) comment = g_string_new(NULL);
     Draft draft = {.out = out, .comment = comment};

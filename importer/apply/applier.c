@@ -3,6 +3,7 @@
 #include "common/base/clock.h"
 #include "common/db/redshift_auth.h"
 #include "importer/apply/claim.h"
+#include "importer/apply/fuse.h"
 #include "importer/apply/gather.h"
 #include "importer/apply/progress.h"
 #include "importer/apply/validate.h"
@@ -90,11 +91,13 @@ typedef struct {
     GArray *tasks;
     Transaction transaction;
     const Task *failed;
+    Fusion *fusion;
 } Attempt;
 
 static void attempt_clear(Attempt *attempt)
 {
     transaction_clear(&attempt->transaction);
+    fusion_free(attempt->fusion);
     g_array_unref(attempt->tasks);
 }
 
@@ -123,10 +126,18 @@ static bool prepare(Applier *applier, Attempt *attempt, Error *err)
 static bool attempt_batches(Applier *applier, Attempt *attempt, Error *err)
 {
     Books *books = applier->books;
-    if (!prepare(applier, attempt, err) || !books_begin(books, err))
+    if (!prepare(applier, attempt, err))
         return false;
-    for (guint i = 0; i < attempt->tasks->len; i++) {
-        attempt->failed = &g_array_index(attempt->tasks, Task, i);
+    /* A failure is tried again step by step, to find the batch that it belongs to. */
+    Target *target = applier->target;
+    bool fuses = target->engine == ENGINE_REDSHIFT && target->mode == TARGET_WRITE &&
+                 !attempt->transaction.is_retry;
+    if ((fuses && (attempt->fusion = fusion_new(target->store, attempt->tasks, err)) == NULL) ||
+        !books_begin(books, err))
+        return false;
+    const GArray *tasks = fuses ? fusion_tasks(attempt->fusion) : attempt->tasks;
+    for (guint i = 0; i < tasks->len; i++) {
+        attempt->failed = &g_array_index(tasks, Task, i);
         if (!steps_apply(&attempt->transaction, attempt->failed, err))
             return false;
     }

@@ -62,20 +62,12 @@ static bool check_cells(Pass *pass, Cell *row, bool removal, Error *err)
     return true;
 }
 
-static int64_t cell_count(Cell cell)
-{
-    char digits[24] = "";
-    if (cell.state == CELL_VALUE && cell.size < sizeof digits)
-        memcpy(digits, cell.data, cell.size);
-    return g_ascii_strtoll(digits, NULL, 10);
-}
-
 static bool take_row(void *context, Cell *row, Error *err)
 {
     Pass *pass = context;
     const Step *step = pass->load->step;
     Cell *further = row + pass->shape->column_count;
-    int64_t count = step->layout == LAYOUT_COUNTED ? cell_count(*further) : 1;
+    int64_t count = step->layout == LAYOUT_COUNTED ? cell_to_int(*further) : 1;
     pass->load->facts.removes |= count < 0;
     pass->load->facts.partial_rows += step->partial && further[1 + step->timed].state == CELL_VALUE;
     if (!check_cells(pass, row, count < 0, err))

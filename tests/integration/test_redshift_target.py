@@ -178,6 +178,28 @@ def test_the_statement_budget(rs_pipeline, size):
 
 
 @pytest.mark.standin
+def test_a_backlog_costs_no_more_statements_than_one_batch(rs_pipeline):
+    source = rs_pipeline.source
+    source.sql(ONE_TABLE + """; CREATE TABLE added (id int PRIMARY KEY);
+        CREATE TABLE log (v text); ALTER TABLE log REPLICA IDENTITY FULL;
+        CREATE TABLE bag (n int, v text); ALTER TABLE bag REPLICA IDENTITY FULL;
+        INSERT INTO bag VALUES (0, NULL), (0, NULL), (1, 'a,"b')""")
+    rs_pipeline.sync()
+    for n, change in enumerate([
+            "INSERT INTO t VALUES (3, NULL); INSERT INTO bag VALUES (2, ''), (2, '')",
+            "DELETE FROM t WHERE id = 1; DELETE FROM bag WHERE ctid = '(0,1)'",
+            "UPDATE t SET id = 1 WHERE id = 2; UPDATE bag SET n = 3 WHERE n = 1",
+            "INSERT INTO t VALUES (2, ''), (4, 'brief'); UPDATE bag SET n = 1 WHERE n = 3",
+            "DELETE FROM t WHERE id = 4; INSERT INTO bag VALUES (2, '')"]):
+        source.sql(f"{change}; INSERT INTO added VALUES ({n}); INSERT INTO log VALUES ('same')")
+        rs_pipeline.export()
+    statements = sent(rs_pipeline, rs_pipeline.import_)
+    rs_pipeline.assert_equal()
+    assert len(starting(statements, "COPY")) == 4
+    assert rs_pipeline.store.keys("scratch/") == []
+
+
+@pytest.mark.standin
 def test_idle_daemons_send_nothing(synced):
     synced.start_both()
     synced.source.sql("UPDATE t SET v = 'c'")

@@ -198,7 +198,7 @@ def test_a_redshift_source_is_verified(make_pipeline, make_redshift, target):
     source.sql("INSERT INTO public.plain VALUES (1, 'a ', '2024-01-01', 0.1, 0.1, 'x', 1.5, true,"
                " '2024-01-10'), (2, NULL, NULL, 'NaN', NULL, NULL, NULL, NULL, '0050-01-01')")
     pipeline = make_pipeline(source=source, target=target, store="s3")
-    pipeline.set(target={"unfit": "set_aside"}).sync()
+    pipeline.set(target={"unfit": "set_aside"}, tables=[{"name": "*", "mode": "hash"}]).sync()
     target.sql("UPDATE public.plain SET v = 'a'")
     assert verify(pipeline, "--repair", status=3) == {"public.t": True, "public.plain": False}
     assert verdicts(pipeline) == {"public.plain": True}

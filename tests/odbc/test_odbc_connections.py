@@ -110,7 +110,11 @@ def test_a_driver_with_no_dialect(make_pipeline, source):
     pipeline.assert_equal()
 
 
-def test_init_writes_a_configuration_that_runs(pipeline, mariadb, programs, tmp_path):
+def test_init_writes_a_configuration_that_runs(pipeline, mariadb, mariadb_server, programs,
+                                               tmp_path, cleanup):
+    other = mariadb_server.create_database()
+    cleanup.callback(other.close)
+    other.sql("CREATE TABLE not_ours (id int PRIMARY KEY); INSERT INTO not_ours VALUES (1)")
     mariadb.sql("CREATE TABLE shapes (v point)")
     path = tmp_path / "made.conf"
     programs.run("export", "init", "-c", path, mariadb.url, tmp_path / "store")
