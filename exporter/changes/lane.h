@@ -35,5 +35,5 @@ struct Lane {
     GList link;    /* among the lanes that hold something; its data is NULL otherwise */
 };
 
-/* Stages the held rows as one step, unless they cancel out. */
+/* Stages the held rows as one step or two, unless they cancel out. */
 bool lane_emit(const Lane *lane, StagingArea *area, Error *err);

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+/* This many new rows repay a step of their own, which the importer copies straight in. */
+#define WORTH_A_STEP 50000
+
+typedef enum { ALL_ROWS, OLD_ROWS, NEW_ROWS } Part;
+
 typedef struct {
     const Lane *lane;
     const Step *step;
@@ -21,14 +26,24 @@ static bool cancelled_out(const Lane *lane, const HeldRow *row)
                                        : row->operation == ROW_DELETE && row->born;
 }
 
+static bool is_new(const HeldRow *row)
+{
+    return row->born && row->operation == ROW_UPSERT && !row->partial;
+}
+
+static bool belongs(const Lane *lane, const HeldRow *row, Part part)
+{
+    return !cancelled_out(lane, row) && (part == ALL_ROWS || is_new(row) == (part == NEW_ROWS));
+}
+
 /* Returns false if no row is left to stage. */
-static bool choose_layout(const Lane *lane, Step *step)
+static bool choose_layout(const Lane *lane, Part part, Step *step)
 {
     bool any = false, only_adds = true, all_born = true;
     bool keyed = lane->shape->key_count > 0;
     for (uint32_t i = 0; i < lane->held.count; i++) {
         const HeldRow *row = &lane->held.rows[i];
-        if (cancelled_out(lane, row))
+        if (!belongs(lane, row, part))
             continue;
         any = true;
         only_adds &= keyed ? row->operation == ROW_UPSERT : row->count == 1;
@@ -84,11 +99,11 @@ static void fill_cells(RowWriter *writer, const HeldRow *row)
         fill_unchanged(writer, row, field);
 }
 
-bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
+static bool emit_part(const Lane *lane, Part part, StagingArea *area, Error *err)
 {
     g_autoptr(Step) step = step_new(ACTION_MERGE, lane->shape, lane->copy);
     step->at = lane->at;
-    if (!choose_layout(lane, step))
+    if (!choose_layout(lane, part, step))
         return true;
 
     g_autoptr(Stager) stager = stager_new(area, step);
@@ -102,7 +117,7 @@ bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
                         .unchanged = unchanged,
                         .time = INT64_MIN};
     for (uint32_t i = 0; i < lane->held.count; i++) {
-        if (cancelled_out(lane, &lane->held.rows[i]))
+        if (!belongs(lane, &lane->held.rows[i], part))
             continue;
         fill_cells(&writer, &lane->held.rows[i]);
         if (!stager_write(stager, cells, err))
@@ -112,4 +127,15 @@ bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
         return false;
     g_ptr_array_add(lane->steps, g_steal_pointer(&step));
     return true;
+}
+
+bool lane_emit(const Lane *lane, StagingArea *area, Error *err)
+{
+    uint32_t new_rows = 0;
+    bool may_split = lane->shape->key_count > 0 && lane->keep == KEEP_CURRENT;
+    for (uint32_t i = 0; may_split && i < lane->held.count; i++)
+        new_rows += is_new(&lane->held.rows[i]);
+    return new_rows < WORTH_A_STEP
+               ? emit_part(lane, ALL_ROWS, area, err)
+               : emit_part(lane, OLD_ROWS, area, err) && emit_part(lane, NEW_ROWS, area, err);
 }

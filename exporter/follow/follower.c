@@ -25,6 +25,7 @@ typedef struct {
     Lsn goal; /* with --once */
     int64_t began, next_tick;
     bool cannot_peek;
+    bool has_peeked;
     bool finished;
 } Loop;
 
@@ -80,6 +81,15 @@ static Lsn awaited(const Loop *loop)
     return lsn;
 }
 
+/* The first peek at a large backlog is short, so that the importer works while the rest is read. */
+static Lsn peek_end(Loop *loop, Lsn head)
+{
+    Lsn from = loop->follower->position;
+    bool is_short = !loop->has_peeked && head - from > FAR_BEHIND;
+    loop->has_peeked = true;
+    return from + MIN(is_short ? (head - from) / 3 : head - from, LARGEST_PEEK);
+}
+
 static bool start_reading(Loop *loop, Error *err)
 {
     Follower *follower = loop->follower;
@@ -110,8 +120,7 @@ static bool start_reading(Loop *loop, Error *err)
     bool slot_is_here = follower->position == follower->confirmed;
     return (slot_is_here ? stream_confirm(follower->stream, follower->confirmed, err)
                          : submit_and_confirm(follower, err)) &&
-           stream_peek(follower->stream, options, MIN(head, follower->position + LARGEST_PEEK),
-                       err);
+           stream_peek(follower->stream, options, peek_end(loop, head), err);
 }
 
 /*

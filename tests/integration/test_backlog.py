@@ -60,6 +60,21 @@ def test_a_backlog_that_the_source_cannot_spill_is_streamed(pg_pipeline):
     pg_pipeline.assert_equal()
 
 
+def test_many_new_rows_beside_changes_to_old_ones(pipeline):
+    pipeline.source.sql("CREATE TABLE t (id int PRIMARY KEY, v text);"
+                        "ALTER TABLE t ALTER v SET STORAGE EXTERNAL;"
+                        "INSERT INTO t VALUES (1, repeat('x', 9000)), (2, 'b'), (3, 'c')")
+    pipeline.sync()
+    pipeline.new_steps()
+    pipeline.source.sql("UPDATE t SET id = -1 WHERE id = 1; DELETE FROM t WHERE id > 1;"
+                        "INSERT INTO t SELECT n FROM generate_series(1, 60000) n WHERE n <> 3;"
+                        "UPDATE t SET v = 'later' WHERE id = 9; DELETE FROM t WHERE id = 10")
+    pipeline.export()
+    assert [step.get("fresh") for _, _, step in pipeline.new_steps()] == [None, True]
+    pipeline.import_()
+    pipeline.assert_equal()
+
+
 def test_a_standby_exporter_takes_over(pg_pipeline):
     with Pgbench(pg_pipeline.source).live():
         leader, _ = pg_pipeline.start_both()
