@@ -31,6 +31,7 @@ typedef struct {
     bool spoiled;          /* a table's failure has cost that snapshot */
     GHashTable *sightings; /* signature -> what cursor_sight gave */
     char **open;           /* transactions */
+    Parcel *parcel;        /* borrowed, until it is published */
 } Run;
 
 Runner *runner_new(Export *export, Error *err)
@@ -142,6 +143,8 @@ static bool choose_jobs(Run *run, Error *err)
             g_ptr_array_add(
                 run->jobs, job_new(run->export, plan, json_get(run->runner->records, plan->label)));
     }
+    if (run->jobs->len > 0)
+        parcel_hold(run->parcel, NULL);
     return true;
 }
 
@@ -348,7 +351,8 @@ bool runner_run(Runner *runner, Source *source, IsDue *is_due, void *context, Ou
                        .jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free),
                        .sightings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                           (GDestroyNotify)cJSON_Delete)};
-    g_autoptr(Parcel) parcel = parcel_new(export->publisher);
+    /* A run with no table to read must not keep the importer from sweeping. */
+    g_autoptr(Parcel) parcel = run.parcel = parcel_new_idle(export->publisher);
     if (!read_tables(&run, err) || !publish(&run, &parcel, err) || !publish_sums(&run, err))
         return false;
     for (guint i = 0; i < run.jobs->len; i++) {

@@ -43,6 +43,10 @@ def assert_recovers(pipeline, bench):
     bench.run(5)
     pipeline.sync()
     pipeline.assert_equal()
+    if pipeline.store.keys("data/"):
+        # A folder is swept only once no later batch can have files in it.
+        bench.run(1)
+        pipeline.sync()
     assert pipeline.store.keys("data/") == []
 
 
