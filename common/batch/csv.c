@@ -1,22 +1,18 @@
 #include "common/batch/csv.h"
 
-#include <endian.h>
-#include <string.h>
+#include "common/base/chunk.h"
 
-#define CHUNK 16
-typedef signed char Chunk __attribute__((vector_size(CHUNK)));
+#include <endian.h>
+
+#define WORD 8
 
 /* Control characters count as special too: quoting more than is needed does no harm. */
 static bool has_special(const char *data, size_t size)
 {
     size_t i = 0;
     for (; i + CHUNK <= size; i += CHUNK) {
-        Chunk bytes;
-        memcpy(&bytes, data + i, CHUNK);
-        Chunk hits = (bytes == ',') | (bytes == '"') | ((bytes & ~31) == 0);
-        uint64_t halves[2];
-        memcpy(halves, &hits, CHUNK);
-        if ((halves[0] | halves[1]) != 0)
+        Chunk bytes = chunk_at(data + i);
+        if (chunk_any((bytes == ',') | (bytes == '"') | ((bytes & ~31) == 0)))
             return true;
     }
     for (; i < size; i++)
@@ -39,18 +35,30 @@ static bool needs_quotes(Cell cell)
            cell.data[cell.size - 1] == ' ' || has_special(cell.data, cell.size);
 }
 
+/* Copies eight bytes, and says how many of them come before a quote. JSON has one every few. */
+static size_t copy_to_quote(char *out, const char *from)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, from, WORD);
+    memcpy(out, &word, WORD);
+    uint64_t zero_at_quotes = le64toh(word) ^ (ones * '"');
+    uint64_t hits = (zero_at_quotes - ones) & ~zero_at_quotes & (ones << 7);
+    return hits == 0 ? WORD : (size_t)__builtin_ctzll(hits) / 8;
+}
+
 static char *write_quoted(char *out, Cell cell)
 {
     *out++ = '"';
-    const char *from = cell.data;
-    for (size_t left = cell.size; left > 0;) {
-        const char *quote = memchr(from, '"', left);
-        size_t run = quote == NULL ? left : (size_t)(quote - from) + 1;
-        out = mempcpy(out, from, run);
-        if (quote != NULL)
+    for (size_t at = 0; at < cell.size;) {
+        size_t plain = cell.size - at >= WORD ? copy_to_quote(out, cell.data + at) : 0;
+        at += plain;
+        out += plain;
+        if (plain == WORD)
+            continue;
+        if (cell.data[at] == '"')
             *out++ = '"';
-        from += run;
-        left -= run;
+        *out++ = cell.data[at++];
     }
     *out++ = '"';
     return out;
@@ -85,6 +93,10 @@ size_t csv_row_length(const char *data, size_t size)
         const char *feed = memchr(at, '\n', (size_t)(end - at));
         if (feed == NULL)
             break;
+        Chunk quotes = {0};
+        for (; feed - at >= CHUNK; at += CHUNK)
+            quotes ^= chunk_at(at) == '"';
+        quoted ^= chunk_is_odd(quotes);
         for (; at < feed; at++)
             quoted ^= *at == '"';
         if (!quoted)
@@ -94,30 +106,17 @@ size_t csv_row_length(const char *data, size_t size)
     return 0;
 }
 
-static size_t bytes_before_quote(uint64_t word)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t zero_at_quotes = le64toh(word) ^ (ones * '"');
-    uint64_t hits = (zero_at_quotes - ones) & ~zero_at_quotes & (ones << 7);
-    return hits == 0 ? sizeof word : (size_t)__builtin_ctzll(hits) / 8;
-}
-
-/* Returns the closing quote, or NULL. Such text is mostly JSON, with a quote every few bytes. */
+/* Returns the closing quote, or NULL. */
 static const char *undouble(const char *from, const char *end, Cell *cell, GString *scratch)
 {
     char *start = scratch->str + scratch->len;
     char *out = start;
     while (from < end) {
-        if (end - from >= (ptrdiff_t)sizeof(uint64_t)) {
-            uint64_t word;
-            memcpy(&word, from, sizeof word);
-            memcpy(out, &word, sizeof word);
-            size_t plain = bytes_before_quote(word);
-            from += plain;
-            out += plain;
-            if (plain == sizeof word)
-                continue;
-        }
+        size_t plain = end - from >= WORD ? copy_to_quote(out, from) : 0;
+        from += plain;
+        out += plain;
+        if (plain == WORD)
+            continue;
         if (*from == '"' && *++from != '"') {
             scratch->len += (size_t)(out - start);
             *cell = cell_of(start, (size_t)(out - start));

@@ -1,5 +1,7 @@
 #include "common/batch/fit.h"
 
+#include "common/base/chunk.h"
+
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -88,8 +90,27 @@ static Fit scan_json_number(const char **at, const char *end)
     return digits > DBL_DIG + 2 || exponent >= DBL_MAX_10_EXP - DBL_DIG ? UNFIT_DIGITS : FIT;
 }
 
+/* Most JSON is short, with no escape, exponent or long number, and so needs no parsing. */
+static bool is_plain_json(Cell value)
+{
+    if (value.size <= CHUNK || value.size > MAX_JSON_DEPTH)
+        return false;
+    size_t last = value.size - CHUNK - 1;
+    for (size_t at = 0; at < last + CHUNK; at += CHUNK) {
+        const char *text = value.data + MIN(at, last);
+        Chunk bytes = chunk_at(text);
+        Chunk numeric = ((bytes >= '0') & (bytes <= '9')) | (bytes == '.');
+        Chunk exponent = numeric & ((chunk_at(text + 1) | ' ') == 'e');
+        if (chunk_any(exponent | (bytes == '\\')) || !chunk_any(~numeric))
+            return false;
+    }
+    return true;
+}
+
 static Fit fit_json(Cell value)
 {
+    if (is_plain_json(value))
+        return FIT;
     if (value.size > MAX_JSON_BYTES)
         return UNFIT_TOO_LONG;
     const char *end = value.data + value.size;

@@ -178,12 +178,9 @@ Type type_element(const Type *type)
     return element;
 }
 
-Type type_of_elements(const Type *array)
+bool type_is(const Type *type, const char *name)
 {
-    Type type = *array;
-    type.array = false;
-    type.kind = type.name->kind;
-    return type;
+    return !type->array && strcmp(type->name->name, name) == 0;
 }
 
 bool type_equal(const Type *a, const Type *b)

@@ -49,8 +49,8 @@ bool type_parse(const char *text, Type *type);
 Type type_named(const char *text);
 /* What an array holds; any other type is its own. */
 Type type_element(const Type *type);
-/* The type of an array's elements. */
-Type type_of_elements(const Type *array);
+/* Whether it is no array, and has this name, as type_text spells it, with any modifiers. */
+bool type_is(const Type *type, const char *name);
 bool type_equal(const Type *a, const Type *b);
 /* Whether every value of `from` is also a value of `to`, with the same text. */
 bool type_widens(const Type *from, const Type *to);

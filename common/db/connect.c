@@ -127,16 +127,18 @@ static const char pin_sql[] =
     " ('idle_session_timeout', '0'), ('transaction_timeout', '0')) AS pinned(name, value)"
     " WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
 
-static bool pin_postgres(Db *db, Error *err)
+static bool pin_postgres(Db *db, DbPurpose purpose, Error *err)
 {
-    g_autoptr(PGresult) result =
-        db_execute(db, "SET statement_timeout = 0", err) ? db_query(db, pin_sql, err) : NULL;
+    const char *untimed = "SET statement_timeout = 0";
+    bool begun =
+        purpose == DB_REPLICATION ? db_execute(db, untimed, err) : db_defer(db, untimed, err);
+    g_autoptr(PGresult) result = begun ? db_query(db, pin_sql, err) : NULL;
     if (result != NULL)
         db->money_scale = (int)db_int(result, 0, 0);
     return result != NULL;
 }
 
-static bool set_up_session(Db *db, Error *err)
+static bool set_up_session(Db *db, DbPurpose purpose, Error *err)
 {
     db->canceller = PQgetCancel(db->conn);
     db->version = PQserverVersion(db->conn);
@@ -150,13 +152,14 @@ static bool set_up_session(Db *db, Error *err)
     if (db->version < 120000)
         return error_set(err, ERROR_USAGE, "the %s is PostgreSQL %s; redferry needs 12 or later",
                          db->role, PQparameterStatus(db->conn, "server_version"));
-    return pin_postgres(db, err);
+    return pin_postgres(db, purpose, err);
 }
 
 Db *db_connect(const DatabaseConfig *config, const char *role, DbPurpose purpose, Error *err)
 {
     g_autoptr(Db) db = g_new0(Db, 1);
     db->role = role;
+    db->deferred = g_string_new(NULL);
     g_autofree char *user = NULL;
     g_autofree char *password = NULL;
     if (!find_login(db, config, &user, &password, err))
@@ -182,7 +185,8 @@ Db *db_connect(const DatabaseConfig *config, const char *role, DbPurpose purpose
     }
     db->conn = PQconnectStartParams(keywords, values, true);
     PQsetNoticeReceiver(db->conn, log_notice, db);
-    return complete_connection(db, err) && set_up_session(db, err) ? g_steal_pointer(&db) : NULL;
+    return complete_connection(db, err) && set_up_session(db, purpose, err) ? g_steal_pointer(&db)
+                                                                            : NULL;
 }
 
 void db_free(Db *db)
@@ -191,5 +195,6 @@ void db_free(Db *db)
         return;
     PQfreeCancel(db->canceller);
     PQfinish(db->conn);
+    g_string_free(db->deferred, true);
     g_free(db);
 }

@@ -7,6 +7,8 @@
 #include <poll.h>
 #include <string.h>
 
+#define MOST_DEFERRED ((size_t)64 << 10)
+
 bool db_state_is_transient(const char *state)
 {
     static const char *const prefixes[] = {
@@ -81,10 +83,21 @@ bool db_wait(Db *db, int64_t microseconds, Error *err)
     return PQconsumeInput(db->conn) == 1 || db_fail(db, NULL, err);
 }
 
+bool db_defer(Db *db, const char *sql, Error *err)
+{
+    if (db->deferred->len >= MOST_DEFERRED)
+        return db_execute(db, sql, err);
+    log_debug("%s: %s", db->role, sql);
+    g_string_append(g_string_append(db->deferred, sql), ";\n");
+    return true;
+}
+
 bool db_send(Db *db, const char *sql, Error *err)
 {
     log_debug("%s: %s", db->role, sql);
-    return PQsendQuery(db->conn, sql) == 1 || db_fail(db, NULL, err);
+    int sent = PQsendQuery(db->conn, g_string_append(db->deferred, sql)->str);
+    g_string_truncate(db->deferred, 0);
+    return sent == 1 || db_fail(db, NULL, err);
 }
 
 PGresult *db_finish(Db *db, Error *err)
@@ -120,6 +133,8 @@ PGresult *db_query(Db *db, const char *sql, Error *err)
 PGresult *db_query_with(Db *db, const char *sql, const char *const *values, size_t count,
                         Error *err)
 {
+    if (db->deferred->len > 0 && !db_execute(db, "", err))
+        return NULL;
     log_debug("%s: %s", db->role, sql);
     if (PQsendQueryParams(db->conn, sql, (int)count, NULL, values, NULL, NULL, 0) == 1)
         return db_finish(db, err);

@@ -17,9 +17,10 @@ typedef struct {
     PGconn *conn;
     PGcancel *canceller;
     Engine engine;
-    int version;      /* as PQserverVersion */
-    int money_scale;  /* decimals in the currency of the database's own locale */
-    const char *role; /* "source" or "target", for messages */
+    int version;       /* as PQserverVersion */
+    int money_scale;   /* decimals in the currency of the database's own locale */
+    const char *role;  /* "source" or "target", for messages */
+    GString *deferred; /* see db_defer */
 } Db;
 
 typedef enum { DB_ORDINARY, DB_REPLICATION } DbPurpose;
@@ -38,6 +39,9 @@ PGresult *db_query(Db *db, const char *sql, Error *err);
 PGresult *db_query_with(Db *db, const char *sql, const char *const *values, size_t count,
                         Error *err);
 bool db_execute(Db *db, const char *sql, Error *err);
+/* PostgreSQL: saves a round trip by going along with the next statement, whose failure it may be.
+ */
+bool db_defer(Db *db, const char *sql, Error *err);
 /* Runs a user's before_sql or after_sql, named `key`; `statements` may be NULL. */
 bool db_run_hook(Db *db, const char *key, char *const *statements, Error *err);
 

@@ -7,8 +7,15 @@
 
 /* This many new rows repay a step of their own, which the importer copies straight in. */
 #define WORTH_A_STEP 50000
+#define LOOK_AHEAD 8
+#define CACHE_LINE 64
 
 typedef enum { ALL_ROWS, OLD_ROWS, NEW_ROWS } Part;
+
+typedef struct {
+    uint64_t rank;
+    const HeldRow *row;
+} Ranked;
 
 typedef struct {
     const Lane *lane;
@@ -99,6 +106,57 @@ static void fill_cells(RowWriter *writer, const HeldRow *row)
         fill_unchanged(writer, row, field);
 }
 
+/* An integer's value, or the first bytes of anything else: near enough to the target's order. */
+static uint64_t rank_of(const Lane *lane, const HeldRow *row)
+{
+    Cell first;
+    cells_unpack(row->packed, &first, &(size_t){0}, 1);
+    TypeKind kind = lane->shape->columns[lane->order[0]].type.kind;
+    if (kind >= TYPE_SMALLINT && kind <= TYPE_BIGINT)
+        return (uint64_t)cell_to_int(first);
+    uint64_t start = 0;
+    if (first.size > 0)
+        memcpy(&start, first.data, MIN(first.size, sizeof start));
+    return GUINT64_FROM_BE(start);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+    const Ranked *first = a, *second = b;
+    return (first->rank > second->rank) - (first->rank < second->rank);
+}
+
+/* In the key's order, the target visits each page of its index once. */
+static GArray *choose_rows(const Lane *lane, Part part)
+{
+    GArray *rows = g_array_new(false, false, sizeof(Ranked));
+    bool sorts = lane->shape->key_count > 0 && lane->keep == KEEP_CURRENT;
+    bool in_order = true;
+    Ranked last = {0};
+    for (const HeldRow *row = lane->held.rows; row < lane->held.rows + lane->held.count; row++) {
+        if (!belongs(lane, row, part))
+            continue;
+        uint64_t rank = sorts ? rank_of(lane, row) : 0;
+        in_order &= rank >= last.rank;
+        last = (Ranked){.rank = rank, .row = row};
+        g_array_append_val(rows, last);
+    }
+    if (!in_order)
+        g_array_sort(rows, compare_ranks);
+    return rows;
+}
+
+/* Sorted rows lie scattered in memory. */
+static void prefetch_rows(const GArray *rows, guint at)
+{
+    if (at + 2 * LOOK_AHEAD >= rows->len)
+        return;
+    __builtin_prefetch(g_array_index(rows, Ranked, at + 2 * LOOK_AHEAD).row);
+    const HeldRow *row = g_array_index(rows, Ranked, at + LOOK_AHEAD).row;
+    for (uint32_t offset = 0; offset < MIN(row->room, 8 * CACHE_LINE); offset += CACHE_LINE)
+        __builtin_prefetch(row->packed + offset);
+}
+
 static bool emit_part(const Lane *lane, Part part, StagingArea *area, Error *err)
 {
     g_autoptr(Step) step = step_new(ACTION_MERGE, lane->shape, lane->copy);
@@ -116,10 +174,10 @@ static bool emit_part(const Lane *lane, Part part, StagingArea *area, Error *err
                         .origin = origin,
                         .unchanged = unchanged,
                         .time = INT64_MIN};
-    for (uint32_t i = 0; i < lane->held.count; i++) {
-        if (!belongs(lane, &lane->held.rows[i], part))
-            continue;
-        fill_cells(&writer, &lane->held.rows[i]);
+    g_autoptr(GArray) rows = choose_rows(lane, part);
+    for (guint i = 0; i < rows->len; i++) {
+        prefetch_rows(rows, i);
+        fill_cells(&writer, g_array_index(rows, Ranked, i).row);
         if (!stager_write(stager, cells, err))
             return false;
     }

@@ -220,10 +220,11 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     /* A twin has just made the same side table. */
     if (task != NULL && task->step->action == ACTION_GATHER && error_has_code(err, "42P07"))
         err->kind = ERROR_TRANSIENT;
-    if (err->kind == ERROR_TRANSIENT || task == NULL)
+    if (err->kind == ERROR_TRANSIENT || (task == NULL && course->looked_again))
         return false;
     Target *target = applier->target;
-    if (!target->has_large_values && may_have_large_values(target, task->step->shape, err)) {
+    if (task != NULL && !target->has_large_values &&
+        may_have_large_values(target, task->step->shape, err)) {
         target->has_large_values = true;
         return true;
     }
@@ -271,7 +272,13 @@ bool applier_apply(Applier *applier, const GPtrArray *batches, guint *applied, E
                                    .tasks = schedule_tasks(books, tried, setbacks),
                                    .transaction = transaction_start(books)};
         attempt.transaction.is_retry = course.looked_again;
-        if (attempt_batches(applier, &attempt, err)) {
+        /* A failure is tried again statement by statement, to find the step that it belongs to. */
+        Target *target = applier->target;
+        target->defers = target->engine == ENGINE_POSTGRES && target->mode == TARGET_WRITE &&
+                         !course.looked_again;
+        bool done = attempt_batches(applier, &attempt, err);
+        target->defers = false;
+        if (done) {
             *applied = tried->len;
             return true;
         }

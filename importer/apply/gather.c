@@ -40,10 +40,11 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
                     .fields = part->binding->columns,
                     .only = part->file};
     int64_t is_new = 0;
-    if (!target_run(target, err, "BEGIN; " COMMIT_LIGHTLY) ||
+    if (!db_defer(target->db, "BEGIN; " COMMIT_LIGHTLY, err) ||
         !target_exclude_others(target, part->file->key, err) ||
         !target_execute(target, claim, &is_new, err) ||
-        (is_new && !rows_load(target, &load, err)) || !target_run(target, err, "COMMIT")) {
+        (is_new && !rows_load(target, &load, err)) ||
+        !target_execute(target, "COMMIT", NULL, err)) {
         /* Its locks must not hold up the others, for whom this waits. */
         target_abandon(target);
         return false;
@@ -56,6 +57,19 @@ static bool load_part(void *context, size_t worker, size_t job, Error *err)
                     load.set_aside, label);
     report_copy_rows(label, is_new * part->file->rows);
     return true;
+}
+
+typedef struct {
+    const Target *model;
+    Target **hired;
+} Hiring;
+
+static bool hire_one(void *context, size_t worker G_GNUC_UNUSED, size_t job, Error *err)
+{
+    const Hiring *hiring = context;
+    hiring->hired[job] =
+        target_connect(hiring->model->config, hiring->model->store, TARGET_WRITE, err);
+    return hiring->hired[job] != NULL;
 }
 
 static size_t hire_workers(const Gathering *gathering)
@@ -71,16 +85,17 @@ static size_t hire_workers(const Gathering *gathering)
     int64_t wanted = MIN(target->config->target.database.workers, gathering->parts->len);
     int64_t useful = MIN(MEMORY_BUDGET / largest, 1 + total / BYTES_WORTH_A_CONNECTION);
     wanted = MIN(wanted, useful);
-    while (gathering->helpers->len + 1 < wanted) {
-        Error err = {0};
-        Target *helper = target_connect(target->config, target->store, TARGET_WRITE, &err);
-        if (helper == NULL) {
-            log_warning("loading on fewer connections: %s", err.message);
-            return gathering->helpers->len + 1;
-        }
-        g_ptr_array_add(gathering->helpers, helper);
-    }
-    return (size_t)wanted;
+    GPtrArray *helpers = gathering->helpers;
+    size_t lacking = (size_t)MAX(wanted - 1 - helpers->len, 0);
+    g_autofree Target **hired = g_new0(Target *, lacking);
+    Error err = {0};
+    size_t failed = 0;
+    if (!parallel_run(lacking, lacking, hire_one, &(Hiring){target, hired}, &failed, &err))
+        log_warning("loading on fewer connections: %s", err.message);
+    for (size_t i = 0; i < lacking; i++)
+        if (hired[i] != NULL)
+            g_ptr_array_add(helpers, hired[i]);
+    return (size_t)MIN(wanted, helpers->len + 1);
 }
 
 /* Under the ledger, so that an importer that has fallen behind revives no finished copy. */
@@ -90,7 +105,7 @@ static bool open_side(Books *books, const Task *task, Plan *plan, Binding *bindi
     g_auto(Transaction) transaction = transaction_start(books);
     return books_begin(books, err) && target_run(target, err, COMMIT_LIGHTLY) &&
            steps_open_side(&transaction, task, plan, binding, err) &&
-           target_run(target, err, "COMMIT");
+           target_execute(target, "COMMIT", NULL, err);
 }
 
 bool gather_tasks(Books *books, GPtrArray *helpers, const GArray *tasks, const Task **failed,

@@ -10,6 +10,7 @@ typedef struct {
     RowLoad *load;
     const Shape *shape;
     bool *checked; /* for each column */
+    Cell *key;     /* room for one */
     Bulk *bulk;    /* NULL while only looking */
     Bulk *keeper;  /* of values that are set aside */
     bool keeps;    /* this is the reading that writes them */
@@ -19,6 +20,7 @@ typedef struct {
 static void pass_clear(Pass *pass)
 {
     g_free(pass->checked);
+    g_free(pass->key);
     bulk_free(pass->bulk);
     bulk_free(pass->keeper);
 }
@@ -62,6 +64,19 @@ static bool check_cells(Pass *pass, Cell *row, bool removal, Error *err)
     return true;
 }
 
+static bool cell_is(Cell cell, char letter)
+{
+    return cell.size == 1 && *cell.data == letter;
+}
+
+static bool take_key(void *context, Cell *row, Error *err)
+{
+    const Pass *pass = context;
+    for (size_t i = 0; i < pass->shape->key_count; i++)
+        pass->key[i] = row[pass->shape->key[i]];
+    return bulk_row(pass->bulk, pass->key, err);
+}
+
 static bool take_row(void *context, Cell *row, Error *err)
 {
     Pass *pass = context;
@@ -72,7 +87,8 @@ static bool take_row(void *context, Cell *row, Error *err)
     pass->load->facts.partial_rows += step->partial && further[1 + step->timed].state == CELL_VALUE;
     if (!check_cells(pass, row, count < 0, err))
         return false;
-    int64_t repeats = 1;
+    bool deletion = step->layout == LAYOUT_KEYED && !cell_is(*further, ROW_UPSERT);
+    int64_t repeats = pass->load->part == PART_UPSERTS && deletion ? 0 : 1;
     if (count > 1 && pass->target->engine == ENGINE_REDSHIFT) {
         repeats = count;
         *further = cell_of("1", 1);
@@ -89,18 +105,32 @@ static bool take_text(void *bulk, const char *data, size_t size, Error *err)
     return bulk_text(bulk, data, size, err);
 }
 
+static void body_free(void *body)
+{
+    g_string_free(body, true);
+}
+
+GHashTable *rows_new_bodies(void)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, body_free);
+}
+
 static bool read_file(Pass *pass, const StagedFile *file, bool by_row, Error *err)
 {
     const Step *step = pass->load->step;
     Store *store = pass->target->store;
-    g_autoptr(GString) body = NULL;
+    GHashTable *kept = pass->load->bodies;
+    g_autoptr(GString) fetched = NULL;
     if (stop_requested())
         return error_stopped(err);
-    if (!prefetch_take(pass->load->prefetch, file, &body, err))
+    if (!prefetch_take(pass->load->prefetch, file, &fetched, err))
         return false;
+    if (kept != NULL && fetched != NULL)
+        g_hash_table_insert(kept, (void *)file, g_steal_pointer(&fetched));
+    const GString *body = kept != NULL ? g_hash_table_lookup(kept, file) : fetched;
     if (by_row)
-        return reader_rows(store, file, body, step->null_marker, step_field_count(step), take_row,
-                           pass, err);
+        return reader_rows(store, file, body, step->null_marker, step_field_count(step),
+                           pass->load->part == PART_KEYS ? take_key : take_row, pass, err);
     bulk_expect(pass->bulk, file->rows);
     return reader_text(store, file, body, take_text, pass->bulk, err);
 }
@@ -108,8 +138,11 @@ static bool read_file(Pass *pass, const StagedFile *file, bool by_row, Error *er
 static bool open_bulk(Pass *pass, Error *err)
 {
     const RowLoad *load = pass->load;
-    pass->bulk = bulk_open(pass->target, load->table, load->fields, step_field_count(load->step),
-                           load->step->null_marker, err);
+    size_t count = load->part == PART_KEYS      ? pass->shape->key_count
+                   : load->part == PART_UPSERTS ? pass->shape->column_count
+                                                : step_field_count(load->step);
+    pass->bulk =
+        bulk_open(pass->target, load->table, load->fields, count, load->step->null_marker, err);
     return pass->bulk != NULL;
 }
 
@@ -139,8 +172,6 @@ static bool load_into_postgres(Pass *pass, bool by_row, Error *err)
 {
     const RowLoad *load = pass->load;
     const GPtrArray *files = load->step->files;
-    for (size_t i = 0; i < pass->shape->column_count; i++)
-        by_row |= load->fields[i]->type.kind == TYPE_BINARY;
     bool has_unfit = false;
     for (guint i = 0; i < files->len; i++) {
         const StagedFile *file = files->pdata[i];
@@ -153,9 +184,9 @@ static bool load_into_postgres(Pass *pass, bool by_row, Error *err)
     bool sets_aside = pass->target->config->target.unfit == UNFIT_SET_ASIDE;
     if ((has_unfit && sets_aside && !keep_unfit_on_postgres(pass, err)) || !open_bulk(pass, err))
         return false;
+    by_row |= has_unfit || !bulk_takes_text(pass->bulk);
     for (guint i = 0; i < files->len; i++)
-        if (is_wanted(load, files->pdata[i]) &&
-            !read_file(pass, files->pdata[i], by_row || has_unfit, err))
+        if (is_wanted(load, files->pdata[i]) && !read_file(pass, files->pdata[i], by_row, err))
             return false;
     return bulk_finish(pass->bulk, err);
 }
@@ -226,9 +257,10 @@ bool rows_load(Target *target, RowLoad *load, Error *err)
     g_auto(Pass) pass = {.target = target,
                          .load = load,
                          .shape = step->shape,
-                         .checked = g_new(bool, step->shape->column_count)};
-    bool by_row = step->partial || step->layout == LAYOUT_COUNTED;
-    for (size_t i = 0; i < step->shape->column_count; i++) {
+                         .checked = g_new0(bool, step->shape->column_count),
+                         .key = g_new(Cell, step->shape->key_count)};
+    bool by_row = step->partial || step->layout == LAYOUT_COUNTED || load->part != PART_WHOLE;
+    for (size_t i = 0; load->part != PART_KEYS && i < step->shape->column_count; i++) {
         pass.checked[i] =
             exact_needs_scan(target->engine, &step->shape->columns[i], load->fields[i]);
         by_row |= pass.checked[i];

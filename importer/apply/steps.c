@@ -2,27 +2,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
-#include "common/batch/words.h"
 #include "importer/apply/claim.h"
-#include "importer/apply/rows.h"
+#include "importer/apply/work.h"
 #include "importer/plan/alter.h"
 #include "importer/plan/create.h"
 #include "importer/plan/names.h"
 #include "importer/plan/replace.h"
 #include "importer/verify/checks.h"
-
-#include <inttypes.h>
-
-/* One step's work. */
-typedef struct {
-    Transaction *transaction;
-    Target *target;
-    Books *books;
-    const Task *task;
-    const Step *step;
-    Plan *plan;
-    int64_t partial_rows;
-} Work;
 
 Transaction transaction_start(Books *books)
 {
@@ -39,91 +25,6 @@ void transaction_clear(Transaction *transaction)
     g_hash_table_unref(transaction->changed);
     g_ptr_array_unref(transaction->verdicts);
     g_free(transaction->outside);
-}
-
-static bool step_outside(Work *work, const Statement *statement, Error *err)
-{
-    work->transaction->outside = g_strdup(statement->sql);
-    work->transaction->outside_asks = statement->grants_on != NULL;
-    return error_set(err, ERROR_TRANSIENT, "a statement must run before the transaction");
-}
-
-static bool copy_grants(Work *work, const Statement *statement, Error *err)
-{
-    PGresult *grants = NULL;
-    if (!g_hash_table_lookup_extended(work->target->answers, statement->sql, NULL,
-                                      (void **)&grants))
-        return work->target->mode != TARGET_WRITE || step_outside(work, statement, err);
-    for (int row = 0; row < PQntuples(grants); row++) {
-        const char *right = PQgetvalue(grants, row, 0);
-        const char *kind = PQgetvalue(grants, row, 1);
-        const char *name = PQgetvalue(grants, row, 2);
-        const char *grantee =
-            strcmp(kind, "public") == 0
-                ? "PUBLIC"
-                : plan_text(work->plan, "%s %s", strcmp(kind, "user") == 0 ? "" : kind,
-                            plan_quote(work->plan, name));
-        /* A datashare shows as a role, but takes no GRANT. */
-        if (is_plain_word(right) && is_plain_word(kind) && !g_str_has_prefix(name, "ds:") &&
-            !target_run(work->target, err, "GRANT %s ON %s TO %s", right, statement->grants_on,
-                        grantee))
-            return false;
-    }
-    return true;
-}
-
-static bool run_statement(Work *work, const Statement *statement, Error *err)
-{
-    if (statement->grants_on != NULL)
-        return copy_grants(work, statement, err);
-    if (statement->outside && work->target->mode == TARGET_WRITE)
-        return step_outside(work, statement, err);
-    int64_t rows = work->partial_rows;
-    if (!target_execute(work->target, statement->sql, &rows, err))
-        return false;
-    if (!statement->resolves || rows >= work->partial_rows)
-        return true;
-    error_set(err, ERROR_DECISION,
-              "%" PRId64 " updated rows are not on the target, and the source did not resend their "
-              "large values",
-              work->partial_rows - rows);
-    return error_hint(err, RECOPY_HINT);
-}
-
-/* Runs what has been planned since the last call. PostgreSQL takes it in one round trip. */
-static bool run_plan(Work *work, Error *err)
-{
-    GArray *statements = work->plan->statements;
-    bool joins = work->target->engine == ENGINE_POSTGRES && work->target->mode == TARGET_WRITE;
-    g_autoptr(GString) sql = g_string_new(NULL);
-    for (guint i = 0; i < statements->len; i++) {
-        Statement statement = g_array_index(statements, Statement, i);
-        g_string_append_printf(sql, "%s%s", sql->len > 0 ? "; " : "", statement.sql);
-        if (joins && !statement.resolves && i + 1 < statements->len)
-            continue;
-        statement.sql = sql->str;
-        if (!run_statement(work, &statement, err))
-            return false;
-        g_string_truncate(sql, 0);
-    }
-    g_array_set_size(statements, 0);
-    return true;
-}
-
-static bool load_rows(Work *work, const Table *table, TableColumn *const *fields, StageFacts *facts,
-                      Error *err)
-{
-    RowLoad load = {.step = work->step,
-                    .batch = work->task->batch->number,
-                    .table = table,
-                    .fields = fields,
-                    .prefetch = work->transaction->prefetch};
-    if (!run_plan(work, err) || !rows_load(work->target, &load, err))
-        return false;
-    work->transaction->set_aside += load.set_aside;
-    if (facts != NULL)
-        *facts = load.facts;
-    return true;
 }
 
 static Table *find_side(Work *work, Copy **copy, Error *err)
@@ -170,33 +71,10 @@ static bool open_side(Work *work, Binding *binding, Error *err)
         return false;
     int64_t now = work->task->batch->created;
     return make_side(work, &claim, side, err) &&
-           plan_bind(work->plan, shape, side, KEEP_CURRENT, binding, err) && run_plan(work, err) &&
+           plan_bind(work->plan, shape, side, KEEP_CURRENT, binding, err) &&
+           work_run_plan(work, err) &&
            ((copy != NULL && now - copy->touched < HOURS) ||
             books_save_copy(work->books, work->step, now, err));
-}
-
-static bool merge_rows(Work *work, const Binding *binding, bool fresh, bool again, Error *err)
-{
-    const Step *step = work->step;
-    if (step->files->len == 0)
-        return run_plan(work, err);
-    if (step->layout == LAYOUT_PLAIN && !binding->has_computed && binding->keep == KEEP_CURRENT &&
-        (fresh || step->shape->key_count == 0))
-        return load_rows(work, binding->table, binding->columns, NULL, err);
-
-    g_autoptr(Table) stage = merge_stage(work->plan, binding, step);
-    if (g_hash_table_add(work->transaction->stages, g_strdup(stage->sql)))
-        plan_create(work->plan, stage, step->shape, CREATE_TEMPORARY);
-    else /* Redshift's TRUNCATE would commit. */
-        plan_add(work->plan,
-                 work->target->engine == ENGINE_REDSHIFT ? "DELETE FROM %s" : "TRUNCATE %s",
-                 stage->sql);
-    StageFacts facts;
-    if (!load_rows(work, stage, (TableColumn *const *)stage->columns->pdata, &facts, err))
-        return false;
-    work->partial_rows = facts.partial_rows;
-    plan_merge(work->plan, binding, step, stage, facts, again);
-    return run_plan(work, err);
 }
 
 static bool merge_into_side(Work *work, Error *err)
@@ -208,7 +86,7 @@ static bool merge_into_side(Work *work, Error *err)
         !plan_bind(work->plan, work->step->shape, side, KEEP_CURRENT, &binding, err))
         return false;
     plan_add_key(work->plan, &binding, true);
-    return merge_rows(work, &binding, work->step->fresh, false, err);
+    return work_merge(work, &binding, work->step->fresh, false, err);
 }
 
 /* Creates the table or brings it up to date. */
@@ -243,7 +121,8 @@ static bool conclude(Work *work, const Claim *claim, Error *err)
 {
     if (claim->table->linked && work->target->may_skip_links)
         plan_add(work->plan, "SET LOCAL session_replication_role TO DEFAULT");
-    return run_plan(work, err) && claim_record(work->books, work->plan, work->step, claim, err);
+    return work_run_plan(work, err) &&
+           claim_record(work->books, work->plan, work->step, claim, err);
 }
 
 /* A `merge` or a TRUNCATE. */
@@ -253,7 +132,7 @@ static bool change_table(Work *work, Error *err)
     Claim claim;
     Binding binding;
     if (step->old_name != NULL &&
-        (!claim_rename(work->books, work->plan, step, err) || !run_plan(work, err)))
+        (!claim_rename(work->books, work->plan, step, err) || !work_run_plan(work, err)))
         return false;
     if (!claim_examine(work->books, step, &claim, err) ||
         !define_table(work, &claim, &binding, err))
@@ -271,7 +150,7 @@ static bool change_table(Work *work, Error *err)
     GHashTable *changed = work->transaction->changed;
     bool again = g_hash_table_lookup(changed, claim.entry) == work->task->batch;
     g_hash_table_insert(changed, claim.entry, (void *)work->task->batch);
-    return merge_rows(work, &binding, fresh, again, err) && conclude(work, &claim, err);
+    return work_merge(work, &binding, fresh, again, err) && conclude(work, &claim, err);
 }
 
 static bool move_into_place(Work *work, const Claim *claim, Table *side, Error *err)
@@ -372,7 +251,8 @@ bool steps_apply(Transaction *transaction, const Task *task, Error *err)
     case ACTION_GATHER:
         return transaction->gathered ||
                (open_side(&work, &binding, err) &&
-                load_rows(&work, binding.table, binding.columns, NULL, err));
+                work_load(&work, &(RowLoad){.table = binding.table, .fields = binding.columns},
+                          err));
     case ACTION_MERGE:
         return step->copy != NULL ? merge_into_side(&work, err) : change_table(&work, err);
     case ACTION_REPLACE:

@@ -15,6 +15,7 @@ typedef struct {
     size_t *picked;
     size_t picked_count;
     Cell *cells;
+    Error refusal;  /* of rows sent earlier than the one being read */
     Bulk *bulk;     /* on PostgreSQL */
     Upload *upload; /* on Redshift */
 } Intake;
@@ -94,7 +95,8 @@ static bool take_row(void *context, const Cell *cells, int64_t origin, Error *er
         *--first = (char)('0' + rest % 10);
     intake->cells[intake->picked_count] = cell_of(first, (size_t)(digits + sizeof digits - first));
     if (intake->bulk != NULL)
-        return bulk_row(intake->bulk, intake->cells, err);
+        return bulk_row(intake->bulk, intake->cells, &intake->refusal) ||
+               error_set(err, ERROR_FAILED, "the target takes no more rows");
     return upload_row(intake->upload, intake->cells, err) ||
            error_at_line(err, origin_line(origin));
 }
@@ -102,6 +104,7 @@ static bool take_row(void *context, const Cell *cells, int64_t origin, Error *er
 typedef struct {
     const Rows *rows;
     int64_t lines_left;
+    int64_t plain_rows;
     int64_t origin;
 } Search;
 
@@ -109,8 +112,9 @@ typedef struct {
 static bool count_lines(void *context, const Cell *cells, int64_t origin, Error *err)
 {
     Search *search = context;
-    char feed = search->rows->count == 1 ? '\r' : '\n';
-    for (size_t i = 0; i < search->rows->table->column_count; i++)
+    char feed = search->rows->count == search->plain_rows + 1 ? '\r' : '\n';
+    for (size_t i = 0;
+         search->rows->count > search->plain_rows && i < search->rows->table->column_count; i++)
         for (uint32_t at = 0; at < cells[i].size; at++)
             search->lines_left -= cells[i].data[at] == feed;
     search->origin = origin;
@@ -120,10 +124,10 @@ static bool count_lines(void *context, const Cell *cells, int64_t origin, Error 
 /* PostgreSQL names a line of what it was sent; reading the files again tells whose that was. */
 static bool locate_refusal(const Intake *intake, Error *err)
 {
-    const char *place = strstr(PQerrorMessage(intake->target->db->conn), ", line ");
-    if (place == NULL || err->kind != ERROR_FAILED)
+    Search search = {.rows = intake->rows};
+    search.lines_left = bulk_refused_line(intake->bulk, &search.plain_rows);
+    if (search.lines_left == 0 || err->kind != ERROR_FAILED)
         return false;
-    Search search = {intake->rows, g_ascii_strtoll(place + strlen(", line "), NULL, 10), 0};
     Error ignored;
     rows_read(intake->rows, count_lines, &search, &ignored);
     return search.lines_left <= 0 && rows_blame(intake->rows, search.origin, err);
@@ -155,6 +159,10 @@ bool intake_run(Target *target, Rows *rows, bool appends, bool *appended, Error 
                      .picked = picked,
                      .cells = cells};
     bool done = rows_read(rows, take_row, &intake, err) && finish(&intake, err);
+    if (*intake.refusal.message != '\0') {
+        *err = intake.refusal;
+        locate_refusal(&intake, err);
+    }
     bulk_free(intake.bulk);
     upload_free(intake.upload);
     *appended = intake.direct;

@@ -162,7 +162,7 @@ static int decimals_kept(const Type *type)
 
 static Verdict check_elements(Converter *converter, Cell array)
 {
-    Type type = type_of_elements(&converter->column->type);
+    Type type = type_element(&converter->column->type);
     int kept = decimals_kept(&type);
     for (const char *at = array.data; kept != INT_MAX && !converter->rounds && *at != '\0';) {
         at += strcspn(at, G_CSET_DIGITS ".");

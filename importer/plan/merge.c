@@ -24,10 +24,8 @@ static void add_fields(Plan *plan, Table *stage, const Binding *binding, const S
                          binding->columns[shape->key[i]]->type_name);
 }
 
-Table *merge_stage(Plan *plan, const Binding *binding, const Step *step)
+static Table *name_stage(Plan *plan, Table *draft)
 {
-    g_autoptr(Table) draft = table_new(NULL, "");
-    add_fields(plan, draft, binding, step);
     g_autoptr(GString) definition = g_string_new(NULL);
     for (guint i = 0; i < draft->columns->len; i++) {
         const TableColumn *column = draft->columns->pdata[i];
@@ -39,6 +37,23 @@ Table *merge_stage(Plan *plan, const Binding *binding, const Step *step)
     Table *stage = table_new(NULL, plan_text(plan, "redferry_stage_%.16s", hash));
     table_move(draft, stage);
     return stage;
+}
+
+Table *merge_stage(Plan *plan, const Binding *binding, const Step *step)
+{
+    g_autoptr(Table) draft = table_new(NULL, "");
+    add_fields(plan, draft, binding, step);
+    return name_stage(plan, draft);
+}
+
+Table *merge_key_stage(Plan *plan, const Binding *binding)
+{
+    g_autoptr(Table) draft = table_new(NULL, "");
+    for (size_t i = 0; i < binding->shape->key_count; i++) {
+        const TableColumn *column = binding->columns[binding->shape->key[i]];
+        table_add_column(draft, plan->engine, column->name, column->type_name);
+    }
+    return name_stage(plan, draft);
 }
 
 const char *merge_and_latest(const Merge *m)
@@ -123,6 +138,37 @@ static bool conflicts_on_key(const Binding *binding)
     }
     return binding->table->sole_key && assignable && matched == binding->shape->key_count &&
            own == matched;
+}
+
+bool merge_may_swap(const Plan *plan, const Binding *binding, const Step *step)
+{
+    return plan->engine == ENGINE_POSTGRES && binding->keep == KEEP_CURRENT &&
+           step->layout != LAYOUT_COUNTED && !step->partial && step->shape->cursor == NULL &&
+           !binding->has_extras && !binding->has_computed && !binding->table->has_triggers &&
+           conflicts_on_key(binding);
+}
+
+/* Without the stage's size, the server may scan a large table for a few rows. */
+static void analyze(Plan *plan, const char *stage, const char *columns)
+{
+    if (plan->engine == ENGINE_POSTGRES)
+        plan_add(plan, "SET LOCAL default_statistics_target = 10; ANALYZE %s (%s)", stage, columns);
+}
+
+void plan_delete_keys(Plan *plan, const Binding *binding, const Table *stage)
+{
+    const char *key = phrase_key(plan, binding, NULL);
+    const TableColumn *first = binding->columns[binding->shape->key[0]];
+    /* One walk along the index, and each page of the table once: half the time of a join. */
+    if (binding->shape->key_count == 1 && first->known && !first->type.array &&
+        type_has_equality(&first->type)) {
+        plan_add(plan, "DELETE FROM %s WHERE %s = ANY (ARRAY(TABLE %s))", binding->table->sql, key,
+                 stage->sql);
+        return;
+    }
+    analyze(plan, stage->sql, key);
+    plan_add(plan, "DELETE FROM %s USING %s WHERE %s", binding->table->sql, stage->sql,
+             phrase_same_key(plan, binding, plan_quote(plan, binding->table->name), stage->sql));
 }
 
 /* NULL if there is nothing to assign. */
@@ -216,11 +262,9 @@ void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Tabl
     m.same_key = phrase_same_key(plan, binding, m.t, m.s);
     m.operation = plan_text(plan, "%s." OPERATION, m.s);
     m.time = step->timed ? plan_text(plan, "%s." TIME, m.s) : phrase_time(plan, step->at);
-    /* Without its size, the server may scan a large table for a few rows. */
-    if (plan->engine == ENGINE_POSTGRES)
-        plan_add(plan, "SET LOCAL default_statistics_target = 10; ANALYZE %s (%s%s)", m.s,
-                 phrase_key(plan, binding, NULL),
-                 step->layout == LAYOUT_KEYED ? ", " OPERATION : "");
+    analyze(plan, m.s,
+            plan_text(plan, "%s%s", phrase_key(plan, binding, NULL),
+                      step->layout == LAYOUT_KEYED ? ", " OPERATION : ""));
     if (facts.partial_rows > 0)
         resolve_unchanged(&m);
     if (step->shape->cursor != NULL)

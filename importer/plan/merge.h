@@ -17,3 +17,9 @@ Table *merge_stage(Plan *plan, const Binding *binding, const Step *step);
 /* `again`: the same batch has changed this table before. */
 void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Table *stage,
                 StageFacts facts, bool again);
+
+/* Whether deleting the step's keys and inserting its rows anew is all one with merging them. */
+bool merge_may_swap(const Plan *plan, const Binding *binding, const Step *step);
+/* A stage for the keys alone. */
+Table *merge_key_stage(Plan *plan, const Binding *binding);
+void plan_delete_keys(Plan *plan, const Binding *binding, const Table *stage);

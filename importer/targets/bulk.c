@@ -6,6 +6,7 @@
 #include "common/db/quote.h"
 #include "common/db/redshift_auth.h"
 #include "importer/targets/redshift_copy.h"
+#include "importer/targets/wire.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -21,11 +22,13 @@ struct Bulk {
     TableColumn *const *columns;
     size_t count;
     char *marker;
-    int64_t rows;
+    int64_t rows;      /* in the present COPY */
+    int64_t wire_rows; /* in a binary one that has ended */
     GString *buffer;
     bool has_binary;
     Cell *adapted;
     bool copying;        /* PostgreSQL is in COPY's data phase */
+    Wire *wire;          /* PostgreSQL: NULL while the rows go as CSV */
     GString *prefixed;   /* PostgreSQL: binary cells, with their \x */
     char *folder;        /* Redshift: where the files go */
     GPtrArray *uploaded; /* Redshift: their keys */
@@ -37,7 +40,12 @@ static bool begin_copy(Bulk *bulk, Error *err)
 {
     g_autoptr(GString) sql = g_string_new(NULL);
     copy_append_head(sql, bulk->table, bulk->columns, bulk->count);
-    g_string_append_printf(sql, " FROM STDIN (FORMAT csv, NULL '%s')", bulk->marker);
+    if (bulk->wire != NULL) {
+        g_string_append(sql, " FROM STDIN (FORMAT binary)");
+        wire_begin(bulk->buffer);
+    } else {
+        g_string_append_printf(sql, " FROM STDIN (FORMAT csv, NULL '%s')", bulk->marker);
+    }
     if (!target_execute(bulk->target, sql->str, NULL, err))
         return false;
     bulk->copying = bulk->target->mode == TARGET_WRITE;
@@ -64,6 +72,7 @@ Bulk *bulk_open(Target *target, const Table *table, TableColumn *const *columns,
     hex_encode(null_marker, strlen(null_marker), bulk->empty_as);
     for (size_t i = 0; i < count; i++)
         bulk->has_binary |= columns[i]->type.kind == TYPE_BINARY;
+    bulk->wire = target->engine == ENGINE_POSTGRES ? wire_new(columns, count) : NULL;
     bool ready = target->engine == ENGINE_REDSHIFT ? redshift_reaches(target->store, "target", err)
                                                    : begin_copy(bulk, err);
     return ready ? g_steal_pointer(&bulk) : NULL;
@@ -83,12 +92,18 @@ void bulk_free(Bulk *bulk)
     g_ptr_array_unref(bulk->uploaded);
     g_string_free(bulk->buffer, true);
     g_string_free(bulk->prefixed, true);
+    g_free(bulk->wire);
     g_free(bulk->marker);
     g_free(bulk->adapted);
     g_free(bulk->folder);
     g_free(bulk->had_empty);
     g_free(bulk->empty_as);
     g_free(bulk);
+}
+
+bool bulk_takes_text(const Bulk *bulk)
+{
+    return bulk->wire == NULL && !bulk->has_binary;
 }
 
 bool bulk_text(Bulk *bulk, const char *data, size_t size, Error *err)
@@ -156,10 +171,25 @@ static const Cell *adapt_binary(Bulk *bulk, const Cell *cells)
     return bulk->adapted;
 }
 
+/* One COPY has one format, so the rest of the rows get a COPY of their own. */
+static bool go_over_to_csv(Bulk *bulk, Error *err)
+{
+    if (!bulk_finish(bulk, err))
+        return false;
+    g_clear_pointer(&bulk->wire, g_free);
+    bulk->wire_rows = bulk->rows;
+    bulk->rows = 0;
+    return begin_copy(bulk, err);
+}
+
 bool bulk_row(Bulk *bulk, const Cell *cells, Error *err)
 {
-    csv_append_row(bulk->buffer, bulk->has_binary ? adapt_binary(bulk, cells) : cells, bulk->count,
-                   cell_of(bulk->marker, strlen(bulk->marker)));
+    if (bulk->wire != NULL && !wire_append_row(bulk->wire, bulk->buffer, cells) &&
+        !go_over_to_csv(bulk, err))
+        return false;
+    if (bulk->wire == NULL)
+        csv_append_row(bulk->buffer, bulk->has_binary ? adapt_binary(bulk, cells) : cells,
+                       bulk->count, cell_of(bulk->marker, strlen(bulk->marker)));
     bulk->rows++;
     size_t limit = bulk->target->engine == ENGINE_REDSHIFT ? REDSHIFT_BUFFER : POSTGRES_BUFFER;
     return bulk->buffer->len < limit || flush(bulk, err);
@@ -214,7 +244,17 @@ static bool finish_postgres(Bulk *bulk, Error *err)
 
 bool bulk_finish(Bulk *bulk, Error *err)
 {
+    if (bulk->wire != NULL)
+        wire_end(bulk->buffer);
     return flush(bulk, err) &&
            (bulk->target->engine == ENGINE_REDSHIFT ? finish_redshift(bulk, err)
                                                     : finish_postgres(bulk, err));
+}
+
+int64_t bulk_refused_line(const Bulk *bulk, int64_t *plain_rows)
+{
+    const char *place = strstr(PQerrorMessage(bulk->target->db->conn), ", line ");
+    *plain_rows = bulk->wire != NULL ? bulk->rows : bulk->wire_rows;
+    return place == NULL ? 0
+                         : bulk->wire_rows + g_ascii_strtoll(place + strlen(", line "), NULL, 10);
 }

@@ -23,8 +23,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Bulk, bulk_free)
 bool bulk_row(Bulk *bulk, const Cell *cells, Error *err);
 /* Fails unless the target counted as many rows as were written. */
 bool bulk_finish(Bulk *bulk, Error *err);
+/*
+ * The line that PostgreSQL has just refused, or 0. The first `*plain_rows` rows are a line each;
+ * the others went as CSV, whose line breaks count.
+ */
+int64_t bulk_refused_line(const Bulk *bulk, int64_t *plain_rows);
 
-/* On PostgreSQL only, in place of bulk_row: CSV that needs no adapting, in pieces of any size. */
+/* On PostgreSQL only: whether staged CSV may go as it is to bulk_text, in place of bulk_row. */
+bool bulk_takes_text(const Bulk *bulk);
+/* In pieces of any size. */
 bool bulk_text(Bulk *bulk, const char *data, size_t size, Error *err);
 /* Says how many rows that text held. */
 void bulk_expect(Bulk *bulk, int64_t rows);

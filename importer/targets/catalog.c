@@ -13,13 +13,15 @@ enum {
     PG_IN_KEY,
     PG_HAS_VIEWS,
     PG_SOLE_KEY,
-    PG_NUMBERED
+    PG_NUMBERED,
+    PG_HAS_TRIGGERS
 };
 enum { RS_DEFAULT = OWN_FIELDS, RS_DISTKEY, RS_SORTKEY, RS_ENCODING, RS_NUMBER, RS_PRIMARY_KEY };
 
 /* Each has a %s for the condition on the names. */
 static const char postgres_query[] =
     "WITH t AS MATERIALIZED (SELECT c.oid, c.relkind, n.nspname, c.relname,"
+    "  c.relhastriggers OR c.relhassubclass AS has_triggers,"
     "  (SELECT conname FROM pg_catalog.pg_constraint"
     "   WHERE conrelid = c.oid AND contype = 'p') AS primary_key,"
     "  c.relhastriggers AND EXISTS (SELECT FROM pg_catalog.pg_constraint"
@@ -44,7 +46,7 @@ static const char postgres_query[] =
     " t.primary_key, t.linked, t.cascades, t.own_key,"
     " EXISTS (SELECT FROM pg_catalog.pg_constraint"
     "  WHERE conrelid = t.oid AND contype = 'p' AND a.attnum = ANY (conkey)),"
-    " t.has_views, t.sole_key, a.attidentity = 'a'"
+    " t.has_views, t.sole_key, a.attidentity = 'a', t.has_triggers"
     " FROM t LEFT JOIN pg_catalog.pg_attribute a"
     " ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum";
 
@@ -83,6 +85,7 @@ static void read_table(Engine engine, const PGresult *result, int row, Table *ta
     table->own_key = g_strdup(db_text(result, row, PG_OWN_KEY));
     table->primary_key = g_strdup(db_text(result, row, PG_PRIMARY_KEY));
     table->has_views = db_bool(result, row, PG_HAS_VIEWS);
+    table->has_triggers = db_bool(result, row, PG_HAS_TRIGGERS);
     table->sole_key = db_bool(result, row, PG_SOLE_KEY);
     table->linked = db_bool(result, row, PG_LINKED);
     table->cascades = db_bool(result, row, PG_CASCADES);

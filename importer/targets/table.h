@@ -33,9 +33,10 @@ typedef struct {
     char *found_in, *found_as; /* its names when it was described; NULL if it was not there */
     bool linked;               /* PostgreSQL: a foreign key leads from or to it */
     bool cascades;             /* PostgreSQL: deleting a row changes another table */
-    bool sole_key;  /* PostgreSQL: nothing but the primary key, checked at once, is unique */
-    bool has_views; /* PostgreSQL */
-    bool redefined; /* made or altered in the open transaction */
+    bool sole_key;     /* PostgreSQL: nothing but the primary key, checked at once, is unique */
+    bool has_triggers; /* PostgreSQL: or children, which may have them */
+    bool has_views;    /* PostgreSQL */
+    bool redefined;    /* made or altered in the open transaction */
 } Table;
 
 /* With no columns, and not existing yet. */

@@ -96,7 +96,7 @@ bool target_run(Target *target, Error *err, const char *format, ...)
     va_start(args, format);
     g_autofree char *sql = g_strdup_vprintf(format, args);
     va_end(args);
-    return target_execute(target, sql, NULL, err);
+    return target->defers ? db_defer(target->db, sql, err) : target_execute(target, sql, NULL, err);
 }
 
 bool target_ask_ahead(Target *target, const char *sql, Error *err)
@@ -138,10 +138,11 @@ bool target_exclude_others(Target *target, const char *name, Error *err)
 {
     g_autofree char *seen = NULL;
     int64_t since = 0;
+    g_autofree char *literal = sql_literal(ENGINE_POSTGRES, name);
+    g_autofree char *sql =
+        g_strdup_printf("SELECT pg_try_advisory_xact_lock(" LOCK_CLASS ", hashtext(%s))", literal);
     while (target->engine == ENGINE_POSTGRES && target->mode == TARGET_WRITE) {
-        g_autoptr(PGresult) taken = db_query_with(
-            target->db, "SELECT pg_try_advisory_xact_lock(" LOCK_CLASS ", hashtext($1))", &name, 1,
-            err);
+        g_autoptr(PGresult) taken = db_query(target->db, sql, err);
         if (taken == NULL || db_bool(taken, 0, 0))
             return taken != NULL;
         if (!watch_holder(target, name, &seen, &since, err) || !stop_sleep(100 * MILLISECONDS, err))
@@ -159,7 +160,7 @@ bool target_commit(Target *target, Error *err)
     while (g_hash_table_iter_next(&tables, NULL, (void **)&table))
         if (target->mode == TARGET_WRITE && (table->redefined || !table->exists))
             g_hash_table_iter_remove(&tables);
-    return target_run(target, err, "COMMIT");
+    return target_execute(target, "COMMIT", NULL, err);
 }
 
 bool target_rollback(Target *target)
@@ -170,6 +171,7 @@ bool target_rollback(Target *target)
 
 bool target_abandon(Target *target)
 {
+    g_string_truncate(target->db->deferred, 0);
     PGTransactionStatusType status = PQtransactionStatus(target->db->conn);
     Error ignored;
     return status == PQTRANS_IDLE || ((status == PQTRANS_INTRANS || status == PQTRANS_INERROR) &&

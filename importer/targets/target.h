@@ -21,6 +21,7 @@ typedef struct {
     bool folds_names;      /* Redshift, unless it is set to keep case */
     bool may_skip_links;   /* PostgreSQL lets this user set session_replication_role */
     bool has_large_values; /* see Plan */
+    bool defers;           /* PostgreSQL, in transactions: target_run may use db_defer */
     char *default_schema;
     GHashTable *tables; /* see target_table */
     GHashTable *expected;

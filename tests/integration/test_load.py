@@ -71,6 +71,14 @@ def test_repeated_keys_and_newer(loader):
     loader.refuse("id,v\n1,a\n", "--key", "id", "--newer", "at", says='lack column "at"')
 
 
+@pytest.mark.parametrize("repeated, unusual", [(3, None), (3, 6), (6, 3), (4, 4), (5, 4)])
+def test_a_row_that_postgres_refuses_is_found_in_either_format(pg_loader, repeated, unusual):
+    pg_loader.create("id int PRIMARY KEY, v text, n numeric")
+    rows = "".join(f'{1 if n == repeated else n},"a\nb",{"NaN" if n == unusual else n}\n'
+                   for n in range(1, 9))
+    pg_loader.refuse(f"id,v,n\n{rows}", says=f"error: [^:]*file1: line {2 * repeated}: .*duplicate")
+
+
 def test_a_primary_key_is_not_repeated(loader):
     loader.create("id int PRIMARY KEY, v int")
     assert loader.load("id,v\n1,1\n") == (1, 0, 0, 0)

@@ -123,10 +123,24 @@ TEST(values_that_redshift_would_refuse_or_change_are_known)
     }
 }
 
+static void unfit_json_is_found_at_any_offset(void **state G_GNUC_UNUSED)
+{
+    static const char *const values[] = {"1e400", "2.E400", "\"\\u0000\"",
+                                         "1234567890123456789.01234567890123456789"};
+    Type type = type_named("super");
+    EACH (value, values)
+        for (int before = 0; before < 40; before++)
+            for (int after = 0; after < 40; after++) {
+                g_autofree char *text = g_strdup_printf("%*s%s%*s", before, "", *value, after, "");
+                CHECK(fit_value(&type, cell_of(text, strlen(text))) != FIT, text);
+            }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_type_has_a_home_on_both_targets),
+        cmocka_unit_test(unfit_json_is_found_at_any_offset),
         cmocka_unit_test(no_sql_travels_in_a_type),
         cmocka_unit_test(a_type_widens_only_if_no_value_changes),
         cmocka_unit_test(values_that_redshift_would_refuse_or_change_are_known),
