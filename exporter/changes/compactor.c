@@ -56,6 +56,12 @@ size_t compactor_bytes(const Compactor *compactor)
     return compactor->bytes;
 }
 
+int64_t compactor_latest_time(const Compactor *compactor, const char *label)
+{
+    const TableClock *clock = g_hash_table_lookup(compactor->clocks, label);
+    return clock == NULL ? INT64_MIN : clock->time;
+}
+
 static TableClock *clock_of(Compactor *compactor, const Shape *shape)
 {
     g_autofree char *label = shape_label(shape);

@@ -19,6 +19,8 @@ void compactor_set_cap(Compactor *compactor, size_t bytes);
 bool compactor_flush(Compactor *compactor, Error *err);
 /* Roughly the uncompressed size of all that is held or was emitted since compactor_flush. */
 size_t compactor_bytes(const Compactor *compactor);
+/* The latest time that a version of this `history` table was given, or INT64_MIN. */
+int64_t compactor_latest_time(const Compactor *compactor, const char *label);
 
 typedef struct {
     const Shape *shape;

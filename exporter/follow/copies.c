@@ -284,7 +284,8 @@ static bool land(Follower *follower, Track *track, Error *err)
     if (step->at == 0)
         step->at = follower->poll.source_time;
     g_ptr_array_add(follower->parcel->steps, step);
-    follower->parcel->source_time = track->copied_at = step->at;
+    follower->parcel->source_time = step->at;
+    track->time_floor = step->at = MAX(step->at, track_latest_time(follower, track) + 1);
 
     if (copy->repair != NULL)
         verifier_repaired(follower->export->verifier, copy->plan, copy->repair);

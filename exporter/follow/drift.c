@@ -74,8 +74,11 @@ static const char *drift_of_column(const SourceTable *earlier, const SourceTable
                    : NULL;
     if (!type_widens(&old->column.type, &column->column.type) || old->is_money != column->is_money)
         return "a column has changed its type";
-    return keeps_parts(old->type_parts, column->type_parts) ? NULL
-                                                            : "a column's own type was altered";
+    /* Deeper inside a value, a new label might have been renamed unseen (labels.h). */
+    bool kept = keeps_parts(old->type_parts, column->type_parts) &&
+                (column->labels != NULL || old->type_parts == NULL ||
+                 keeps_parts(column->type_parts, old->type_parts));
+    return kept ? NULL : "a column's own type was altered";
 }
 
 const char *drift_of_columns(const TablePlan *earlier, const TablePlan *later,

@@ -2,11 +2,12 @@
 
 #include "exporter/follow/layout.h"
 
-static void write_track(const Track *track, cJSON *json)
+static void write_track(const Follower *follower, const Track *track, cJSON *json)
 {
     json_add_flag(json, "landed", track->landed);
     json_add_flag(json, "copied", track->copied);
     json_add_int(json, "round", track->round);
+    json_add_int(json, "time", track_latest_time(follower, track));
     cJSON *retired = cJSON_AddArrayToObject(json, "retired");
     for (guint i = 0; i < track->retired->len; i++)
         cJSON_AddItemToArray(retired, cJSON_CreateString(track->retired->pdata[i]));
@@ -39,7 +40,7 @@ cJSON *memory_write(const Follower *follower)
     for (guint i = 0; i < follower->tracks->len; i++) {
         const Track *track = follower->tracks->pdata[i];
         if (track->landed || track->copy.phase == PHASE_GATHERED)
-            write_track(track, cJSON_AddObjectToObject(tables, track->label));
+            write_track(follower, track, cJSON_AddObjectToObject(tables, track->label));
     }
     return json;
 }
@@ -72,6 +73,7 @@ static void read_track(Follower *follower, const cJSON *json)
     track->landed = json_flag(json, "landed");
     track->copied = json_flag(json, "copied");
     track->round = json_int(json, "round", 0);
+    track->time_floor = json_int(json, "time", 0);
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(json, "retired"))
         if (cJSON_IsString(item))

@@ -3,12 +3,18 @@
 #include "common/base/clock.h"
 #include "common/base/stop.h"
 #include "exporter/follow/layout.h"
+#include "exporter/sources/postgres/labels.h"
 
 #include <string.h>
 
 #define VISIBILITY_RETRY (5 * MILLISECONDS)
 /* wal2json can make a new Relation for any change. */
 #define MOST_RELATIONS 65536
+
+typedef struct {
+    int place;
+    GHashTable *labels;
+} EnumColumn;
 
 /* How one relation's changes reach one feed. */
 typedef struct {
@@ -19,11 +25,18 @@ typedef struct {
     bool whole;      /* its identity is every column, which wal2json does not say outright */
     bool keyless;
     unsigned operations;
+    GArray *enums; /* EnumColumn, with the newest labels; NULL for none */
 } Route;
 
 static void route_clear(void *route)
 {
     g_free(((Route *)route)->places);
+    g_clear_pointer(&((Route *)route)->enums, g_array_unref);
+}
+
+static void enum_column_clear(void *column)
+{
+    g_hash_table_unref(((EnumColumn *)column)->labels);
 }
 
 GHashTable *routes_new(void)
@@ -80,6 +93,25 @@ static bool adapt_live(Follower *follower, Track *track, const Relation *relatio
                             false, err);
 }
 
+static void add_enums(Route *route, const TablePlan *plan)
+{
+    const TablePlan *latest = route->track->latest;
+    for (size_t i = 0; latest != NULL && i < plan->shape->column_count; i++) {
+        const SourceColumn *column = &plan->table->columns[plan->columns[i]];
+        const SourceColumn *now = column->type_parts == NULL
+                                      ? NULL
+                                      : source_table_column_numbered(latest->table, column->number);
+        int place = route->places[plan->columns[i]];
+        if (now == NULL || now->labels == NULL || now->type_id != column->type_id || place < 0)
+            continue;
+        if (route->enums == NULL) {
+            route->enums = g_array_new(false, false, sizeof(EnumColumn));
+            g_array_set_clear_func(route->enums, enum_column_clear);
+        }
+        g_array_append_val(route->enums, ((EnumColumn){place, g_hash_table_ref(now->labels)}));
+    }
+}
+
 static void add_route(GArray *routes, Track *track, bool side, const Relation *relation)
 {
     const TablePlan *plan = side ? track->copy.plan : track->known;
@@ -97,6 +129,8 @@ static void add_route(GArray *routes, Track *track, bool side, const Relation *r
     for (size_t i = 0; route.whole && i < plan->table->column_count; i++)
         route.whole = plan->table->columns[i].generated ||
                       (route.places[i] >= 0 && relation->columns[route.places[i]].in_identity);
+    if (route.places != NULL)
+        add_enums(&route, plan);
     g_array_append_val(routes, route);
 }
 
@@ -185,9 +219,44 @@ static void note_change(Follower *follower)
     follower->changed = true;
 }
 
-bool route_change(Follower *follower, const Event *event, Error *err)
+static bool has_strange_label(const Follower *follower, const Route *route, const Cell *row)
+{
+    if (route->enums == NULL || row == NULL || open_feed(follower, route) == NULL ||
+        !(route->side || route->track->sound))
+        return false;
+    for (guint i = 0; i < route->enums->len; i++) {
+        const EnumColumn *column = &g_array_index(route->enums, EnumColumn, i);
+        if (!labels_explain(column->labels, row[column->place]))
+            return true;
+    }
+    return false;
+}
+
+/* A strange label is most often just newer than the last look at the catalog. */
+static const GArray *routes_of_change(Follower *follower, const Event *event, Error *err)
 {
     const GArray *routes = routes_of(follower, event->relation, err);
+    for (guint i = 0; routes != NULL && i < routes->len; i++)
+        follower->routes_stale |=
+            has_strange_label(follower, &g_array_index(routes, Route, i), event->change.row);
+    if (routes == NULL || !follower->routes_stale)
+        return routes;
+    routes = routes_of(follower, event->relation, err);
+    for (guint i = 0; routes != NULL && i < routes->len; i++) {
+        const Route *route = &g_array_index(routes, Route, i);
+        if (!has_strange_label(follower, route, event->change.row))
+            continue;
+        if (route->side)
+            copy_reset(follower, route->track, true);
+        else if (!track_lose(follower, route->track, "an enum label was renamed", true, err))
+            return NULL;
+    }
+    return routes;
+}
+
+bool route_change(Follower *follower, const Event *event, Error *err)
+{
+    const GArray *routes = routes_of_change(follower, event, err);
     if (routes == NULL)
         return false;
     for (guint i = 0; i < routes->len; i++) {
@@ -198,7 +267,7 @@ bool route_change(Follower *follower, const Event *event, Error *err)
             continue;
         change.old_is_whole = (change.old_is_whole || (route->whole && change.old != NULL)) &&
                               !may_overstate(follower, route);
-        change.time = MAX(change.time, route->track->copied_at + 1);
+        change.time = MAX(change.time, route->track->time_floor + 1);
         note_change(follower);
         if (route->places != NULL && names_its_row(follower, route, &change)
                 ? !feed_add(feed, route->places, &change, err)
@@ -227,7 +296,7 @@ static bool truncate_by(Follower *follower, const Route *route, const Event *eve
         return true;
     note_change(follower);
     if (!route->side && empties_all(route->track->known->table, event))
-        return feed_truncate(feed, event->time, err);
+        return feed_truncate(feed, MAX(event->time, route->track->time_floor + 1), err);
     return close_route(follower, route, "a partition was truncated", err);
 }
 

@@ -46,7 +46,7 @@ typedef struct {
     bool sound;           /* and it is right as of the stream's position */
     bool copied;          /* and it began as a copy */
     int64_t round;        /* of that copy */
-    int64_t copied_at;    /* a commit may be stamped just before that, and logged after it */
+    int64_t time_floor;   /* of its copy or last version; a later commit may bear an earlier time */
     bool published_whole; /* no open transaction wrote to it before it was published */
     GPtrArray *retired;   /* the names of columns that only the target still has */
     char *complaint;      /* the last problem that was logged */
@@ -145,6 +145,8 @@ bool track_lose(Follower *follower, Track *track, const char *reason, bool may_g
 void track_retire_columns(Track *track, const Shape *old, const Shape *new);
 const Error *track_problem(const Track *track);
 void track_report(Track *track);
+/* The latest time that the target's rows bear. */
+int64_t track_latest_time(const Follower *follower, const Track *track);
 
 /* memory.c: the follower's section of the batch's state. */
 cJSON *memory_write(const Follower *follower);

@@ -27,6 +27,15 @@ static Parcel *take_parcel(Follower *follower)
     return full;
 }
 
+/* Their times must be remembered, so that they go on rising after a restart. */
+static bool adds_versions(const Parcel *parcel)
+{
+    for (guint i = 0; i < parcel->steps->len; i++)
+        if (((const Step *)parcel->steps->pdata[i])->shape->keep == KEEP_HISTORY)
+            return true;
+    return false;
+}
+
 bool submit_parcel(Follower *follower, Error *err)
 {
     bool needs_catalog = follower->changed && follower->capture.plugin == PLUGIN_WAL2JSON;
@@ -35,7 +44,7 @@ bool submit_parcel(Follower *follower, Error *err)
     if (!drain_filters(follower, err) || !compactor_flush(follower->compactor, err))
         return false;
     copies_release(follower);
-    follower->dirty |= follower->unseen->len > 0;
+    follower->dirty |= follower->unseen->len > 0 || adds_versions(follower->parcel);
     follower->changed = false;
     follower->submit_time = g_get_monotonic_time();
     if (follower->parcel->steps->len == 0 && !follower->dirty &&

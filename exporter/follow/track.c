@@ -128,6 +128,11 @@ bool track_lose(Follower *follower, Track *track, const char *reason, bool may_g
            track_unfollow(follower, track, err);
 }
 
+int64_t track_latest_time(const Follower *follower, const Track *track)
+{
+    return MAX(track->time_floor, compactor_latest_time(follower->compactor, track->label));
+}
+
 const Error *track_problem(const Track *track)
 {
     return track->latest == NULL            ? NULL

@@ -18,8 +18,10 @@ Source *source_open(const Config *config, Error *err)
 
 void source_free(Source *source)
 {
-    if (source != NULL)
-        source->ops->free(source);
+    if (source == NULL)
+        return;
+    cJSON_Delete(source->skipped);
+    source->ops->free(source);
 }
 
 Mode source_mode(const Source *source, const TableRule *rule)
@@ -39,4 +41,20 @@ bool source_names_exactly(const Source *source, const char *schema, const char *
             return true;
     }
     return false;
+}
+
+bool source_selects(Source *source, uint32_t id, const char *schema, const char *name,
+                    TableRule *rule)
+{
+    bool selected = config_table_rule(source->config, source->default_schema, schema, name, rule);
+    g_autofree char *key = g_strdup_printf("%u", id);
+    cJSON_DeleteItemFromObjectCaseSensitive(source->skipped, key);
+    if (!rule->skip || !source_names_exactly(source, schema, name))
+        return selected;
+    if (source->skipped == NULL)
+        source->skipped = cJSON_CreateObject();
+    cJSON *table = cJSON_AddObjectToObject(source->skipped, key);
+    json_add_string(table, "schema", schema);
+    json_add_string(table, "name", name);
+    return selected;
 }

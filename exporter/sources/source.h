@@ -95,6 +95,7 @@ struct Source {
     SourceKind kind;
     const char *default_schema;
     int64_t snapshot_time; /* on the source's clock; set by `begin` */
+    cJSON *skipped;        /* see source_selects; may be NULL */
     bool unsteady;         /* set by `begin` if it got no snapshot, so that two reads may differ */
 };
 
@@ -104,5 +105,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Source, source_free)
 
 /* The rule's mode, or this source's default. */
 Mode source_mode(const Source *source, const TableRule *rule);
+/*
+ * config_table_rule, for a table whose id lasts through a rename. One that is skipped by its own
+ * name is noted in `skipped`, as its schema and name under its id.
+ */
+bool source_selects(Source *source, uint32_t id, const char *schema, const char *name,
+                    TableRule *rule);
 /* Whether an entry with no wildcard names it, which is what it takes to export a view. */
 bool source_names_exactly(const Source *source, const char *schema, const char *name);

@@ -43,6 +43,7 @@ void source_table_copy_column(SourceTable *table, const SourceColumn *column)
     copy->declared = g_strdup(column->declared);
     copy->refusal = g_strdup(column->refusal);
     copy->type_parts = g_strdup(column->type_parts);
+    copy->labels = column->labels == NULL ? NULL : g_hash_table_ref(column->labels);
     copy->missing = g_strdup(column->missing);
 }
 
@@ -66,6 +67,7 @@ static void table_clear(void *data)
         g_free(c->declared);
         g_free(c->refusal);
         g_free(c->type_parts);
+        g_clear_pointer(&c->labels, g_hash_table_unref);
         g_free(c->missing);
     }
     g_free(table->columns);

@@ -20,6 +20,7 @@ typedef struct {
     int money_scale;
     bool is_virtual;
     char *type_parts;     /* words for the enum labels and composites inside; may be NULL */
+    GHashTable *labels;   /* of an enum, or an array or a domain of one; NULL otherwise */
     char *missing;        /* what rows older than the column hold; NULL for NULL */
     bool missing_differs; /* between partitions */
 } SourceColumn;

@@ -28,12 +28,26 @@ static bool hides_something(const TableRule *rule)
            rule->where != NULL;
 }
 
+/* A misspelt name would let the table through that it was meant to keep out. */
+static void check_skip(const Source *source, const TableEntry *entry)
+{
+    const cJSON *table;
+    cJSON_ArrayForEach (table, source->skipped)
+        if (table_pattern_matches(entry->pattern, source->default_schema,
+                                  json_string(table, "schema"), json_string(table, "name")))
+            return;
+    log_warning("%s: the source has no table %s to skip", entry->place, entry->pattern);
+}
+
 cJSON *entries_check(const Source *source, const GPtrArray *plans, const cJSON *earlier,
                      ProblemReport *report, void *context)
 {
     cJSON *matched = cJSON_CreateObject();
     for (guint i = 0; i < source->config->tables->len; i++) {
         const TableEntry *entry = source->config->tables->pdata[i];
+        if (entry->rule.skip && entry->name != NULL && source->kind != SOURCE_ODBC &&
+            !matches_any(source, entry, plans))
+            check_skip(source, entry);
         if (is_skipped(source, entry) || json_flag(matched, entry->pattern))
             continue;
         bool matches = matches_any(source, entry, plans);

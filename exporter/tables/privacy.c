@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define SECTION "hidden"
+#define SKIPPED "skipped "
 #define KEY_PRINT_BYTES 8
 
 struct Privacy {
@@ -66,6 +67,26 @@ static bool check_renames(const Source *source, const TablePlan *plan, const cJS
     return true;
 }
 
+/* An entry for the new name, or none for the old one, is a decision to export it. */
+static bool check_skipped(const Source *source, const TablePlan *plan, const cJSON *memory,
+                          Error *err)
+{
+    const char *schema = json_string(memory, "schema"), *name = json_string(memory, "name");
+    TableRule old_rule;
+    if (schema == NULL || name == NULL ||
+        source_names_exactly(source, plan->table->schema, plan->table->name))
+        return true;
+    config_table_rule(source->config, source->default_schema, schema, name, &old_rule);
+    if (!old_rule.skip)
+        return true;
+    g_autofree char *old = table_label(schema, name);
+    error_set(err, ERROR_USAGE,
+              "cannot export table %s: it was skipped as %s, and a rename would reveal it",
+              plan->source_label, old);
+    return error_hint(err,
+                      "Give the new name an entry under tables, with skip = true to keep it out.");
+}
+
 static bool check_key(const Privacy *privacy, const TablePlan *plan, const cJSON *memory,
                       Error *err)
 {
@@ -99,31 +120,45 @@ static cJSON *remember(const Privacy *privacy, const TablePlan *plan)
     return memory;
 }
 
-/* Returns whether the memory changed. */
+/* Takes the memory; NULL forgets. Like the next, returns whether anything changed. */
+static bool keep(Privacy *privacy, const char *key, cJSON *taken)
+{
+    g_autoptr(cJSON) memory = taken;
+    const cJSON *earlier = json_get(privacy->tables, key);
+    if (memory == earlier || cJSON_Compare(memory, earlier, true))
+        return false;
+    cJSON_DeleteItemFromObjectCaseSensitive(privacy->tables, key);
+    if (memory != NULL)
+        cJSON_AddItemToObject(privacy->tables, key, g_steal_pointer(&memory));
+    return true;
+}
+
 static bool guard(Privacy *privacy, const Source *source, TablePlan *plan)
 {
     g_autofree char *id = plan->table->id != 0 ? g_strdup_printf("%u", plan->table->id)
                                                : g_strdup(plan->source_label);
     const cJSON *earlier = json_get(privacy->tables, id);
+    g_autofree char *skipped = g_strconcat(SKIPPED, id, NULL);
     Error problem;
-    if (earlier != NULL && (!check_renames(source, plan, earlier, &problem) ||
-                            !check_key(privacy, plan, earlier, &problem))) {
+    if (!check_skipped(source, plan, json_get(privacy->tables, skipped), &problem) ||
+        (earlier != NULL && (!check_renames(source, plan, earlier, &problem) ||
+                             !check_key(privacy, plan, earlier, &problem)))) {
         *plan_refuse(plan) = problem;
         return false;
     }
-    g_autoptr(cJSON) memory = plan->any_hidden ? remember(privacy, plan) : NULL;
-    if (memory == earlier || cJSON_Compare(memory, earlier, true))
-        return false;
-    cJSON_DeleteItemFromObjectCaseSensitive(privacy->tables, id);
-    if (memory != NULL)
-        cJSON_AddItemToObject(privacy->tables, id, g_steal_pointer(&memory));
-    return true;
+    bool changed = keep(privacy, skipped, NULL);
+    return keep(privacy, id, plan->any_hidden ? remember(privacy, plan) : NULL) || changed;
 }
 
 void privacy_guard(Privacy *privacy, const Source *source, GPtrArray *plans)
 {
     LOCKED(&privacy->lock);
     bool changed = false;
+    const cJSON *skipped;
+    cJSON_ArrayForEach (skipped, source->skipped) {
+        g_autofree char *key = g_strconcat(SKIPPED, skipped->string, NULL);
+        changed |= keep(privacy, key, cJSON_Duplicate(skipped, true));
+    }
     for (guint i = 0; i < plans->len; i++) {
         TablePlan *plan = plans->pdata[i];
         if (plan->problem == NULL)

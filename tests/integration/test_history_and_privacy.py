@@ -157,3 +157,42 @@ def test_privacy_fails_closed(pg_pipeline, mode):
     pipeline.set(source={"mask_key": KEY}).sync()
     assert pipeline.target.rows(f"SELECT mail, version FROM {table}") == [
         (masked("SECRET-a"), source.value(f"SELECT version FROM {table}"))]
+
+
+@pytest.mark.parametrize("mode", ["cdc", "full"])
+def test_a_skipped_table_stays_out_when_it_is_renamed(pg_pipeline, mode):
+    pipeline, source = pg_pipeline, pg_pipeline.source
+    source.sql("CREATE TABLE open (id int PRIMARY KEY); CREATE TABLE vault (v text PRIMARY KEY);"
+               "INSERT INTO vault VALUES ('SECRET-a')")
+    tables = [{"name": "public.*", "mode": mode}, {"name": "vault", "skip": True}]
+    assert "to skip" not in pipeline.set(tables=tables).sync()[0].stderr
+    source.sql("ALTER TABLE vault RENAME TO vault_old; INSERT INTO vault_old VALUES ('SECRET-b');"
+               "INSERT INTO open VALUES (1)")
+    for _ in range(2):
+        log = pipeline.export(status=2).stderr
+        assert "it was skipped as public.vault" in log and "no table vault to skip" in log
+    assert [data for data in stored_bytes(pipeline.store) if b"SECRET-" in data] == []
+    pipeline.import_()
+    pipeline.assert_equal("open")
+    pipeline.set(tables=[*tables, {"name": "vault_old"}]).sync()
+    pipeline.assert_equal()
+
+
+def test_versions_keep_their_order_when_commit_times_go_back(pipeline):
+    source = pipeline.source
+    source.sql("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0)")
+    pipeline.set(tables=[{"name": "t", "keep": "history"}]).sync()
+    source.sql("SELECT pg_replication_origin_create(current_database())")
+    with source.session() as session:
+        session.sql("SELECT pg_replication_origin_session_setup(current_database())")
+        for n, days in enumerate([-1, 3, 2, 1], 1):
+            session.sql(f"SELECT pg_replication_origin_xact_setup('0/{n}', now() + '{days} days');"
+                        f"{'TRUNCATE t' if n == 4 else 'DELETE FROM t'};"
+                        f"INSERT INTO t VALUES (1, {n})")
+            pipeline.sync()
+    source.sql("UPDATE t SET n = 5")
+    pipeline.exporter("resync", "t")
+    pipeline.sync()
+    versions = pipeline.target.rows("SELECT n, _valid_from, _valid_to FROM t ORDER BY 2")
+    assert [n for n, _, _ in versions] == [0, 1, 2, 3, 4, 5]
+    assert [end for _, _, end in versions] == [start for _, start, _ in versions[1:]] + [None]

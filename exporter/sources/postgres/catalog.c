@@ -3,6 +3,7 @@
 
 #include "common/base/json.h"
 #include "common/db/quote.h"
+#include "exporter/sources/postgres/labels.h"
 
 #include <string.h>
 
@@ -96,6 +97,7 @@ enum {
     " WHERE rngtypid = p.oid UNION ALL SELECT atttypid FROM pg_attribute"                          \
     " WHERE attrelid = p.typrelid AND attnum > 0) AS n(inside) WHERE inside <> 0)"                 \
     " SELECT string_agg(to_hex(hashtext(word)), ' ' ORDER BY word) FROM (SELECT e.oid || ':' ||"   \
+    " e.xmin || ':' ||"                                                                            \
     " enumlabel FROM part JOIN pg_enum e ON enumtypid = id UNION ALL SELECT string_agg(attnum ||"  \
     " ':' || atttypid, ' ' ORDER BY attnum) FROM part JOIN pg_type p ON p.oid = id"                \
     " JOIN pg_attribute ON attrelid = p.typrelid AND attnum > 0 GROUP BY id) AS w(word)) END"
@@ -114,7 +116,8 @@ enum {
     C_READABLE,
     C_PARTS,
     C_MISSING,
-    C_MISSING_DIFFERS
+    C_MISSING_DIFFERS,
+    C_LABELS
 };
 
 static const char columns_sql[] = TREE
@@ -125,7 +128,10 @@ static const char columns_sql[] = TREE
     " AND c.relkind <> 'p' GROUP BY top)"
     " SELECT " COLUMN_BASICS ", a.attrelid, a.attnum, a.attgenerated,"
     " has_column_privilege(a.attrelid, a.attnum, 'SELECT') IS NOT FALSE, " TYPE_PARTS ", m.value,"
-    " m.kinds > 1 OR m.heaps <> l.heaps FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid"
+    " m.kinds > 1 OR m.heaps <> l.heaps, CASE WHEN t.typnamespace <> 11 THEN"
+    " (SELECT json_agg(enumlabel) FROM pg_enum WHERE enumtypid IN (t.oid, t.typelem, "
+    "t.typbasetype))"
+    " END FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid"
     " LEFT JOIN missing m ON m.top = a.attrelid AND m.attname = a.attname"
     " LEFT JOIN leaves l ON l.top = a.attrelid"
     " WHERE a.attrelid = ANY ($1::oid[]) AND a.attnum > 0 AND NOT a.attisdropped"
@@ -160,14 +166,13 @@ static void check_access(SourceTable *table, const PGresult *list, int row)
 }
 
 /* A pattern takes only tables: not views, nor the partitions that their root already holds. */
-static SourceTable *select_relation(const Source *source, const PGresult *list, int row)
+static SourceTable *select_relation(Source *source, const PGresult *list, int row)
 {
     const char *schema = db_text(list, row, R_SCHEMA), *name = db_text(list, row, R_NAME);
     char kind = *db_text(list, row, R_KIND);
     bool is_view = kind != 'r' && kind != 'p';
     TableRule rule;
-    if (!config_table_rule(source->config, source->default_schema, schema, name, &rule) ||
-        rule.query != NULL)
+    if (!source_selects(source, id_at(list, row, R_ID), schema, name, &rule) || rule.query != NULL)
         return NULL;
     if ((is_view || db_bool(list, row, R_IS_PARTITION) || strcmp(schema, "redferry") == 0) &&
         !source_names_exactly(source, schema, name))
@@ -240,6 +245,7 @@ static void add_table_column(SourceTable *table, const Db *db, const PGresult *r
     column->generated = *db_text(result, row, C_GENERATED) != '\0';
     column->is_virtual = *db_text(result, row, C_GENERATED) == 'v';
     column->type_parts = g_strdup(db_text(result, row, C_PARTS));
+    column->labels = labels_parse(db_text(result, row, C_LABELS));
     column->missing = g_strdup(db_text(result, row, C_MISSING));
     column->missing_differs = db_bool(result, row, C_MISSING_DIFFERS);
     if (!db_bool(result, row, C_READABLE)) {

@@ -40,12 +40,12 @@ static DistStyle dist_style(int64_t code)
 }
 
 /* A pattern takes only the users' own tables. */
-static SourceTable *select_relation(const Source *source, const PGresult *list, int row)
+static SourceTable *select_relation(Source *source, const PGresult *list, int row)
 {
     const char *schema = db_text(list, row, R_SCHEMA), *name = db_text(list, row, R_NAME);
     bool is_view = *db_text(list, row, R_KIND) == 'v';
     TableRule rule;
-    if (!config_table_rule(source->config, source->default_schema, schema, name, &rule) ||
+    if (!source_selects(source, (uint32_t)db_int(list, row, R_ID), schema, name, &rule) ||
         rule.query != NULL ||
         ((is_view || is_internal(schema, name)) && !source_names_exactly(source, schema, name)))
         return NULL;

@@ -168,6 +168,36 @@ INSERT INTO paints VALUES (1, 'red');
 -- sync
 ALTER TYPE colour RENAME VALUE 'red' TO 'crimson';
 
+-- case enum-label-added-used-and-renamed
+CREATE TYPE colour AS ENUM ('red');
+CREATE TYPE coat AS (c colour, n int);
+CREATE TABLE plain (id int PRIMARY KEY, c colour);
+CREATE TABLE several (id int PRIMARY KEY, c colour[]);
+CREATE TABLE inside (id int PRIMARY KEY, c coat);
+-- sync
+ALTER TYPE colour ADD VALUE 'teal';
+INSERT INTO plain VALUES (1, 'teal');
+INSERT INTO several VALUES (1, '{red,teal}');
+INSERT INTO inside VALUES (1, '(teal,1)');
+ALTER TYPE colour RENAME VALUE 'teal' TO 'cyan';
+-- sync
+ALTER TYPE colour RENAME VALUE 'red' TO 'rose';
+INSERT INTO plain VALUES (2, 'rose');
+ALTER TYPE colour RENAME VALUE 'rose' TO 'red';
+
+-- case enum-labels-added
+-- copies: none
+CREATE TYPE colour AS ENUM ('red');
+CREATE DOMAIN tint AS colour;
+CREATE TABLE paints (id serial PRIMARY KEY, c colour, t tint, several colour[]);
+-- sync
+ALTER TYPE colour ADD VALUE 'a "b", {c}\' BEFORE 'red';
+ALTER TYPE colour ADD VALUE 'NULL';
+ALTER TYPE colour ADD VALUE '';
+INSERT INTO paints (c, t, several) SELECT c, c, ARRAY[[c, NULL], ['red', c]]
+    FROM unnest(enum_range(NULL::colour)) c;
+INSERT INTO paints (several) VALUES ('{}'), ('[3:4]={red,red}');
+
 -- case table-renamed
 -- setup
 UPDATE items SET n = 10 WHERE id = 1;
