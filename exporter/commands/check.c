@@ -5,6 +5,7 @@
 #include "exporter/follow/inspect.h"
 #include "exporter/modes/check.h"
 #include "exporter/publish/rounds.h"
+#include "exporter/sources/odbc/odbc.h"
 #include "exporter/tables/privacy.h"
 #include "exporter/tables/unfit_scan.h"
 
@@ -22,13 +23,18 @@ static void note_finding(void *context G_GNUC_UNUSED, const Error *problem)
                   problem->message);
 }
 
-static void check_privacy(const Invocation *call, const Source *source, const Origin *origin,
-                          GPtrArray *plans)
+/* What only the pipeline's stored state can show. */
+static void check_past(const Invocation *call, Source *source, const Origin *origin,
+                       GPtrArray *plans, Findings *findings)
 {
     Export export = {.config = call->config, .store = call->store, .origin = origin};
     export.rounds = rounds_new(&export);
     export.privacy = privacy_new(&export);
     privacy_guard(export.privacy, source, plans);
+    Error gap;
+    if (source->kind == SOURCE_ODBC && plans_have_mode(plans, MODE_CDC) &&
+        !odbc_check_continuity(&export, source, &gap))
+        findings_add(findings, &gap);
     privacy_free(export.privacy);
     rounds_free(export.rounds);
 }
@@ -45,7 +51,7 @@ static bool check_tables(const Invocation *call, Source *source, const Origin *o
     cJSON_Delete(entries_check(source, plans, json_get(state, ENTRIES_SECTION),
                                has_hook ? note_finding : add_finding, findings));
     if (origin != NULL)
-        check_privacy(call, source, origin, plans);
+        check_past(call, source, origin, plans, findings);
     if (source->kind == SOURCE_POSTGRES && plans_have_mode(plans, MODE_CDC) &&
         !inspect_capture(source, call->store, plans, add_finding, findings, err))
         return false;

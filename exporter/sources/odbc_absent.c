@@ -12,3 +12,8 @@ bool odbc_follow(Export *export, Error *err)
 {
     return odbc_source_open(export->config, err) != NULL;
 }
+
+bool odbc_check_continuity(Export *export, G_GNUC_UNUSED Source *source, Error *err)
+{
+    return odbc_follow(export, err);
+}

@@ -140,7 +140,9 @@ def lose_changes(database, rows):
 
 def test_sqlserver_gap_stops_until_someone_decides(pipeline, captured):
     assert_synced(pipeline)
+    pipeline.exporter("check")
     lose_changes(captured, 2)
+    assert "resync dbo.t" in pipeline.exporter("check", status=3).stdout
     for _ in range(2):
         assert "resync dbo.t" in pipeline.export(status=3).stderr
     pipeline.exporter("resync", "dbo.t")

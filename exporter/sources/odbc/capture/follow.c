@@ -217,3 +217,18 @@ bool odbc_follow(Export *export, Error *err)
     g_free(follow.stamp);
     return succeeded;
 }
+
+bool odbc_check_continuity(Export *export, Source *source, Error *err)
+{
+    Follow follow = {.export = export,
+                     .odbc = (OdbcSource *)source,
+                     .position = log_place(export->origin->position)};
+    if (follow.odbc->dialect != &sqlserver_dialect ||
+        json_get(export->origin->state, CAPTURE_SECTION) == NULL)
+        return true;
+    bool sound = roster_init(&follow.roster, export, err) && look(&follow, err);
+    roster_clear(&follow.roster);
+    g_clear_pointer(&follow.starts, g_hash_table_unref);
+    g_free(follow.stamp);
+    return sound;
+}
