@@ -149,24 +149,20 @@ void plan_add_key(Plan *plan, const Binding *binding, bool unique)
     if (plan->engine == ENGINE_REDSHIFT || binding->shape->key_count == 0 || table->own_key != NULL)
         return;
     bool primary = unique && binding->keep != KEEP_HISTORY;
-    List parts = {.separator = ", "};
-    for (size_t i = 0; i < binding->shape->key_count; i++) {
-        const TableColumn *column = binding->columns[binding->shape->key[i]];
-        bool direct = type_has_equality(&column->type);
-        primary &= direct;
-        list_add(&parts, direct ? "%s" : "(%s::text)", plan_quote(plan, column->name));
-    }
+    for (size_t i = 0; i < binding->shape->key_count; i++)
+        primary &= type_has_equality(&binding->columns[binding->shape->key[i]]->type);
+    const char *parts = phrase_key_for_index(plan, binding);
     table->own_key = g_strconcat(OWN_KEY_PREFIX, plan_own(plan, random_hex(6)), NULL);
     if (primary) {
         table->primary_key = g_strdup(table->own_key);
         for (size_t i = 0; i < binding->shape->key_count; i++)
             binding->columns[binding->shape->key[i]]->not_null = true;
         plan_add(plan, "ALTER TABLE %s ADD CONSTRAINT %s PRIMARY KEY (%s)", table->sql,
-                 table->own_key, list_end(plan, &parts));
+                 table->own_key, parts);
         return;
     }
-    plan_add(plan, "CREATE INDEX %s ON %s (%s%s)", table->own_key, table->sql,
-             list_end(plan, &parts), binding->keep == KEEP_HISTORY ? ", " VALID_TO : "");
+    plan_add(plan, "CREATE INDEX %s ON %s (%s%s)", table->own_key, table->sql, parts,
+             binding->keep == KEEP_HISTORY ? ", " VALID_TO : "");
 }
 
 void plan_not_null(Plan *plan, const Binding *binding)

@@ -263,7 +263,7 @@ void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Tabl
     m.operation = plan_text(plan, "%s." OPERATION, m.s);
     m.time = step->timed ? plan_text(plan, "%s." TIME, m.s) : phrase_time(plan, step->at);
     analyze(plan, m.s,
-            plan_text(plan, "%s%s", phrase_key(plan, binding, NULL),
+            plan_text(plan, "%s%s%s", phrase_key(plan, binding, NULL), step->timed ? ", " TIME : "",
                       step->layout == LAYOUT_KEYED ? ", " OPERATION : ""));
     if (facts.partial_rows > 0)
         resolve_unchanged(&m);

@@ -77,6 +77,17 @@ const char *phrase_key_groups(Plan *plan, const Binding *binding, const char *of
     return list_end(plan, &list);
 }
 
+const char *phrase_key_for_index(Plan *plan, const Binding *binding)
+{
+    List list = {.separator = ", "};
+    for (size_t i = 0; i < binding->shape->key_count; i++) {
+        const TableColumn *column = key_column(binding, i);
+        list_add(&list, type_has_equality(&column->type) ? "%s" : "(%s::text)",
+                 plan_quote(plan, column->name));
+    }
+    return list_end(plan, &list);
+}
+
 const char *phrase_equal(Plan *plan, const TableColumn *column, const char *a, const char *b)
 {
     if (compares_loosely(plan, column))
@@ -129,7 +140,7 @@ static const char *redshift_digest(Plan *plan, const TableColumn *column, const 
 const char *phrase_fingerprint(Plan *plan, const Binding *binding, const char *of)
 {
     if (plan->engine == ENGINE_POSTGRES)
-        return plan_text(plan, "ROW(%s)::text", phrase_columns(plan, binding, of));
+        return plan_text(plan, "(ROW(%s)::text COLLATE \"C\")", phrase_columns(plan, binding, of));
     List list = {.separator = " || "};
     for (size_t i = 0; i < binding->shape->column_count; i++) {
         const TableColumn *column = binding->columns[i];
@@ -138,8 +149,36 @@ const char *phrase_fingerprint(Plan *plan, const Binding *binding, const char *o
     return plan_text(plan, "MD5(%s)", list_end(plan, &list));
 }
 
+/* Whether values that PostgreSQL takes for equal are also spelt alike, as 1.0 and 1.00 are not. */
+static bool equality_is_exact(const TableColumn *column)
+{
+    TypeKind kind = column->type.kind;
+    return column->known && (kind <= TYPE_BIGINT || (kind >= TYPE_VARCHAR && kind <= TYPE_UUID));
+}
+
+/* Printing values is slow, so it comes last. IS TRUE keeps the server to that order. */
+static const char *same_row_on_postgres(Plan *plan, const Binding *binding, const char *a,
+                                        const char *b)
+{
+    List tests = {.separator = " AND "};
+    for (int printed = 0; printed <= 1; printed++)
+        for (size_t i = 0; i < binding->shape->column_count; i++) {
+            const TableColumn *column = binding->columns[i];
+            bool is_text = column->type.kind == TYPE_VARCHAR || column->type.kind == TYPE_TEXT;
+            if (column->computed || equality_is_exact(column) == printed)
+                continue;
+            const char *form = printed || is_text ? "::text COLLATE \"C\"" : "";
+            list_add(&tests, "%s%s IS NOT DISTINCT FROM %s%s", phrase_cell(plan, a, column), form,
+                     phrase_cell(plan, b, column), form);
+        }
+    const char *all = list_end(plan, &tests);
+    return all == NULL ? "TRUE" : plan_text(plan, "((%s) IS TRUE)", all);
+}
+
 const char *phrase_same_row(Plan *plan, const Binding *binding, const char *a, const char *b)
 {
+    if (plan->engine == ENGINE_POSTGRES)
+        return same_row_on_postgres(plan, binding, a, b);
     return plan_text(plan, "%s = %s", phrase_fingerprint(plan, binding, a),
                      phrase_fingerprint(plan, binding, b));
 }

@@ -21,6 +21,8 @@ const char *phrase_columns(Plan *plan, const Binding *binding, const char *of);
 const char *phrase_key(Plan *plan, const Binding *binding, const char *of);
 /* The same for GROUP BY and PARTITION BY, keeping apart keys that Redshift takes for equal. */
 const char *phrase_key_groups(Plan *plan, const Binding *binding, const char *of);
+/* And for an index on PostgreSQL, which then serves phrase_equal. */
+const char *phrase_key_for_index(Plan *plan, const Binding *binding);
 /* Two values of this key column are the same. */
 const char *phrase_equal(Plan *plan, const TableColumn *column, const char *a, const char *b);
 const char *phrase_same_key(Plan *plan, const Binding *binding, const char *a, const char *b);

@@ -27,6 +27,8 @@ def follow(mode, lab, source, tables):
         for table in tables:
             source.sql(f"ALTER TABLE {table} REPLICA IDENTITY FULL,"
                        f" DROP CONSTRAINT IF EXISTS {table}_pkey")
+    if mode == "wal2json":  # before 2.6 it cannot carry NaN, so numerics are refused
+        source.sql("".join(f"ALTER TABLE {table} DROP IF EXISTS price;" for table in tables))
     pipeline = lab.pipeline(source, tables=[{"name": "public.*"} | FOLLOWING[mode]])
     sync(pipeline.set(source={"plugin": "wal2json" if mode == "wal2json" else None}))
     source.sql("".join(f"UPDATE {table} SET quantity = quantity + 1, at = now();"
