@@ -42,17 +42,18 @@ static bool run_statement(Work *work, const Statement *statement, Error *err)
         return copy_grants(work, statement, err);
     if (statement->outside && work->target->mode == TARGET_WRITE)
         return step_outside(work, statement, err);
-    if (!statement->resolves)
+    if (statement->resolves == RESOLVES_NONE)
         return target_run(work->target, err, "%s", statement->sql);
     int64_t rows = work->partial_rows;
     if (!target_execute(work->target, statement->sql, &rows, err))
         return false;
-    if (rows >= work->partial_rows)
+    work->partial_rows -= rows;
+    if (statement->resolves == RESOLVES_SOME || work->partial_rows <= 0)
         return true;
     error_set(err, ERROR_DECISION,
               "%" PRId64 " updated rows are not on the target, and the source did not resend their "
               "large values",
-              work->partial_rows - rows);
+              work->partial_rows);
     return error_hint(err, RECOPY_HINT);
 }
 

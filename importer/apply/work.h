@@ -11,7 +11,7 @@ typedef struct {
     const Task *task;
     const Step *step;
     Plan *plan;
-    int64_t partial_rows;
+    int64_t partial_rows; /* not yet resolved */
 } Work;
 
 /* Runs what has been planned since the last call. */

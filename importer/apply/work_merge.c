@@ -6,6 +6,8 @@
 /* Fewer rows, or narrower ones, are as quickly staged whole and updated in place. */
 #define ROWS_WORTH_SWAPPING 10000
 #define ROW_BYTES_WORTH_SWAPPING 160
+/* From about this size, PostgreSQL tries to compress a row. */
+#define ROW_BYTES_COMPRESSED 2000
 /* The files are read twice, and held in between. */
 #define MOST_BYTES_SWAPPED ((int64_t)64 << 20)
 
@@ -24,11 +26,18 @@ static RowLoad load_of_stage(const Table *stage)
     return (RowLoad){.table = stage, .fields = (TableColumn *const *)stage->columns->pdata};
 }
 
+static int64_t row_bytes(const Step *step)
+{
+    return step_raw_bytes(step) / MAX(step_rows(step), 1);
+}
+
 static bool merge_through_stage(Work *work, const Binding *binding, bool again, Error *err)
 {
     g_autoptr(Table) stage = merge_stage(work->plan, binding, work->step);
     RowLoad load = load_of_stage(stage);
     plan_empty_stage(work, stage);
+    if (work->step->partial || row_bytes(work->step) >= ROW_BYTES_COMPRESSED)
+        plan_plain_storage(work->plan, stage);
     if (!work_load(work, &load, err))
         return false;
     work->partial_rows = load.facts.partial_rows;
@@ -61,8 +70,7 @@ static bool repays_swapping(const Step *step)
             return false;
         bytes += file->bytes;
     }
-    int64_t rows = step_rows(step);
-    return rows >= ROWS_WORTH_SWAPPING && step_raw_bytes(step) / rows >= ROW_BYTES_WORTH_SWAPPING &&
+    return step_rows(step) >= ROWS_WORTH_SWAPPING && row_bytes(step) >= ROW_BYTES_WORTH_SWAPPING &&
            bytes <= MOST_BYTES_SWAPPED;
 }
 

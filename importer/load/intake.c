@@ -2,6 +2,7 @@
 
 #include "common/db/quote.h"
 #include "importer/load/upload.h"
+#include "importer/plan/create.h"
 #include "importer/targets/bulk.h"
 
 #include <string.h>
@@ -20,21 +21,13 @@ typedef struct {
     Upload *upload; /* on Redshift */
 } Intake;
 
-/* Compressing long values for so short a stay would take most of their load's time. */
 static bool store_plainly(const Intake *intake, Error *err)
 {
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < intake->stage->columns->len; i++) {
-        const TableColumn *column = intake->stage->columns->pdata[i];
-        TypeKind kind = column->type.kind;
-        if (column->known && (kind == TYPE_VARCHAR || kind == TYPE_TEXT || kind == TYPE_BINARY ||
-                              kind == TYPE_JSON)) {
-            sql_append_name(g_string_append(list, list->len > 0 ? ", ALTER " : "ALTER "),
-                            column->name);
-            g_string_append(list, " SET STORAGE EXTERNAL");
-        }
-    }
-    return list->len == 0 || target_run(intake->target, err, "ALTER TABLE " STAGE " %s", list->str);
+    g_autoptr(Plan) plan = plan_new(intake->target->engine, false);
+    plan_plain_storage(plan, intake->stage);
+    return plan->statements->len == 0 ||
+           target_execute(intake->target, g_array_index(plan->statements, Statement, 0).sql, NULL,
+                          err);
 }
 
 /* Made from the table itself, so that each column has its domain and collation too. */
@@ -50,7 +43,7 @@ static bool create_stage(Intake *intake, Error *err)
                       "CREATE TEMP TABLE " STAGE " AS SELECT %sCAST(0 AS bigint) AS " ORIGIN
                       " FROM %s WHERE 1 = 0",
                       list->str, intake->rows->table->table->sql) &&
-           (intake->target->engine == ENGINE_REDSHIFT || store_plainly(intake, err));
+           store_plainly(intake, err);
 }
 
 static bool begin(Intake *intake, Error *err)

@@ -143,6 +143,20 @@ void plan_create(Plan *plan, Table *table, const Shape *shape, CreateKind kind)
     table->exists = table->redefined = true;
 }
 
+void plan_plain_storage(Plan *plan, const Table *table)
+{
+    List list = {.separator = ", "};
+    for (guint i = 0; plan->engine == ENGINE_POSTGRES && i < table->columns->len; i++) {
+        const TableColumn *column = table->columns->pdata[i];
+        TypeKind kind = column->type.kind;
+        if (column->known &&
+            (kind == TYPE_VARCHAR || kind == TYPE_TEXT || kind == TYPE_BINARY || kind == TYPE_JSON))
+            list_add(&list, "ALTER %s SET STORAGE EXTERNAL", plan_quote(plan, column->name));
+    }
+    if (list.text != NULL)
+        plan_add(plan, "ALTER TABLE %s %s", table->sql, list_end(plan, &list));
+}
+
 void plan_add_key(Plan *plan, const Binding *binding, bool unique)
 {
     Table *table = binding->table;

@@ -19,6 +19,8 @@ typedef enum {
 
 /* Creates the Table as it stands. */
 void plan_create(Plan *plan, Table *table, const Shape *shape, CreateKind kind);
+/* For a staging table, where compressing long values would take most of the time. */
+void plan_plain_storage(Plan *plan, const Table *table);
 /* On PostgreSQL. With `unique` false, retired rows may repeat a key or lack one. */
 void plan_add_key(Plan *plan, const Binding *binding, bool unique);
 /* On PostgreSQL, for a side table that has been moved into place. */

@@ -63,38 +63,6 @@ const char *merge_and_latest(const Merge *m)
                : "";
 }
 
-static void resolve_unchanged(const Merge *m)
-{
-    Plan *plan = m->plan;
-    const Shape *shape = m->step->shape;
-    List cells = {.separator = ", "};
-    for (size_t i = 0; i < shape->column_count; i++) {
-        const TableColumn *column = m->binding->columns[i];
-        list_add(&cells,
-                 "%s = CASE WHEN SUBSTRING(%s." UNCHANGED ", %zu, 1) = '1' THEN %s ELSE %s END",
-                 phrase_cell(plan, NULL, column), m->s, i + 1, phrase_cell(plan, m->t, column),
-                 phrase_cell(plan, m->s, column));
-    }
-    List origin = {.separator = " AND "};
-    for (size_t i = 0; i < shape->key_count; i++) {
-        const TableColumn *column = m->binding->columns[shape->key[i]];
-        list_add(&origin, "%s",
-                 phrase_equal(plan, column, phrase_cell(plan, m->t, column),
-                              plan_text(plan, "%s." ORIGIN, m->s, i + 1)));
-    }
-    const char *found = plan_text(plan, "%s%s", list_end(plan, &origin), merge_and_latest(m));
-    /* Without inserts the table rightly lacks some rows, and their updates are of no use. */
-    bool complete = (shape->operations & OPERATION_INSERT) != 0;
-    if (!complete)
-        plan_add(plan,
-                 "DELETE FROM %s WHERE " UNCHANGED
-                 " IS NOT NULL AND NOT EXISTS (SELECT 1 FROM %s WHERE %s)",
-                 m->s, m->table, found);
-    plan_add(plan, "UPDATE %s SET %s FROM %s WHERE %s." UNCHANGED " IS NOT NULL AND %s", m->s,
-             list_end(plan, &cells), m->table, m->s, found)
-        ->resolves = complete;
-}
-
 const char *merge_operation_is(const Merge *m, const char *comparison, char operation)
 {
     if (m->step->layout == LAYOUT_KEYED)
@@ -123,8 +91,7 @@ static void drop_unwanted_rows(const Merge *m)
                  m->table, m->same_key, live);
 }
 
-/* Whether PostgreSQL's ON CONFLICT, which finds each row only once, means the same as the key. */
-static bool conflicts_on_key(const Binding *binding)
+bool merge_conflicts_on_key(const Binding *binding)
 {
     size_t matched = 0;
     for (size_t i = 0; i < binding->shape->key_count; i++)
@@ -145,7 +112,7 @@ bool merge_may_swap(const Plan *plan, const Binding *binding, const Step *step)
     return plan->engine == ENGINE_POSTGRES && binding->keep == KEEP_CURRENT &&
            step->layout != LAYOUT_COUNTED && !step->partial && step->shape->cursor == NULL &&
            !binding->has_extras && !binding->has_computed && !binding->table->has_triggers &&
-           conflicts_on_key(binding);
+           merge_conflicts_on_key(binding);
 }
 
 /* Without the stage's size, the server may scan a large table for a few rows. */
@@ -199,7 +166,7 @@ static void upsert(const Merge *m, const char *wanted, const char *gone, const c
     Plan *plan = m->plan;
     const char *absent = "";
     const char *conflict = "";
-    if (conflicts_on_key(m->binding)) {
+    if (merge_conflicts_on_key(m->binding)) {
         const char *cells =
             assignments(m, "EXCLUDED", deleted_at == NULL ? NULL : "EXCLUDED." DELETED_AT);
         delete_matches(m, gone);
@@ -266,7 +233,7 @@ void plan_merge(Plan *plan, const Binding *binding, const Step *step, const Tabl
             plan_text(plan, "%s%s%s", phrase_key(plan, binding, NULL), step->timed ? ", " TIME : "",
                       step->layout == LAYOUT_KEYED ? ", " OPERATION : ""));
     if (facts.partial_rows > 0)
-        resolve_unchanged(&m);
+        merge_resolve_unchanged(&m);
     if (step->shape->cursor != NULL)
         drop_unwanted_rows(&m);
     if (binding->keep == KEEP_HISTORY)

@@ -29,5 +29,10 @@ const char *merge_and_latest(const Merge *m);
 /* `comparison` is "=" or "<>". */
 const char *merge_operation_is(const Merge *m, const char *comparison, char operation);
 
+/* Whether PostgreSQL's ON CONFLICT, which finds each row only once, means the same as the key. */
+bool merge_conflicts_on_key(const Binding *binding);
+
+/* Leaves no row in the stage that has unchanged cells. */
+void merge_resolve_unchanged(const Merge *m);
 void merge_keeping_history(const Merge *m, bool again);
 void merge_counted(const Merge *m, StageFacts facts);

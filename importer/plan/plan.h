@@ -11,10 +11,13 @@
 #define VALID_FROM "_valid_from"
 #define VALID_TO "_valid_to"
 
+/* How many of the rows that have unchanged cells a statement updates. */
+typedef enum { RESOLVES_NONE, RESOLVES_SOME, RESOLVES_THE_REST } Resolving;
+
 typedef struct {
     const char *sql;
-    bool outside;  /* Redshift refuses it inside a transaction; it is safe to repeat */
-    bool resolves; /* it must update every row that has unchanged cells */
+    bool outside; /* Redshift refuses it inside a transaction; it is safe to repeat */
+    Resolving resolves;
     /* Then `sql` is a query for privileges and grantees, which are to be granted on this table. */
     const char *grants_on;
 } Statement;

@@ -130,3 +130,31 @@ def test_a_refusal_names_its_own_table_though_statements_travel_together(pg_pipe
         pg_pipeline.target.sql(f"ALTER TABLE {table} DROP CONSTRAINT small")
     pg_pipeline.import_()
     pg_pipeline.assert_equal()
+
+
+@pytest.mark.parametrize("keep", ["current", "deleted"])
+def test_large_values_that_did_not_change_are_not_written_again(pg_pipeline, keep):
+    source, target = pg_pipeline.source, pg_pipeline.target
+    source.sql("""
+        CREATE TABLE docs (id numeric PRIMARY KEY, n int, body text, more jsonb);
+        INSERT INTO docs SELECT id, 0, body, to_jsonb(body) FROM generate_series(1, 9) id,
+          LATERAL (SELECT string_agg(md5(id || '/' || n), '') FROM generate_series(1, 300) n)
+          AS long(body)""")
+    pg_pipeline.set(tables=[{"name": "docs", "keep": keep}]).sync()
+    chunks = target.value("SELECT reltoastrelid::regclass::text FROM pg_class"
+                          " WHERE relname = 'docs'")
+    values = f"SELECT DISTINCT chunk_id FROM {chunks} ORDER BY 1"
+    before = target.rows(values)
+    source.sql("UPDATE docs SET n = 1")
+    pg_pipeline.sync()
+    assert target.rows(values) == before
+    source.sql("""
+        UPDATE docs SET id = 1.00 WHERE id = 1; UPDATE docs SET id = 12 WHERE id = 2;
+        UPDATE docs SET id = 2 WHERE id = 3; UPDATE docs SET id = 3 WHERE id = 12;
+        UPDATE docs SET id = 4.0 WHERE id = 4; UPDATE docs SET id = 4 WHERE id = 4;
+        UPDATE docs SET more = NULL WHERE id = 5; UPDATE docs SET n = 2 WHERE id IN (6, 7);
+        DELETE FROM docs WHERE id = 7""")
+    pg_pipeline.sync()
+    live = "WHERE _deleted_at IS NULL" * (keep == "deleted")
+    rows = "SELECT id::text, n, md5(body), md5(more::text) FROM docs {} ORDER BY 1"
+    assert target.rows(rows.format(live)) == source.rows(rows.format(""))
