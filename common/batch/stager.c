@@ -27,6 +27,7 @@ struct StagingArea {
 /* The file being written: rows gather in `block`, and pass through zstd into `body`. */
 typedef struct {
     bool unfit;
+    int helpers; /* threads that compress */
     ZSTD_CCtx *zstd;
     GString *block, *body;
     int64_t rows, raw_bytes;
@@ -141,6 +142,11 @@ Stager *stager_new(StagingArea *area, Step *step)
     return stager;
 }
 
+void stager_compress_aside(Stager *stager)
+{
+    stager->fit.helpers = 1;
+}
+
 static void open_file_clear(OpenFile *file)
 {
     ZSTD_freeCCtx(file->zstd);
@@ -167,6 +173,7 @@ static bool compress_block(OpenFile *file, ZSTD_EndDirective directive, Error *e
     if (file->zstd == NULL) {
         file->zstd = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(file->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+        ZSTD_CCtx_setParameter(file->zstd, ZSTD_c_nbWorkers, file->helpers);
     }
     if (file->body == NULL)
         file->body = g_string_new(NULL);

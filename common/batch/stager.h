@@ -27,6 +27,8 @@ bool staging_wait(StagingArea *area, Error *err);
 
 /* Adds files to the step, which it borrows. */
 Stager *stager_new(StagingArea *area, Step *step);
+/* Before the first row: has another thread compress, for a caller that others are waiting on. */
+void stager_compress_aside(Stager *stager);
 void stager_free(Stager *stager);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stager, stager_free)
 

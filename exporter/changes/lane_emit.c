@@ -7,6 +7,7 @@
 
 /* This many new rows repay a step of their own, which the importer copies straight in. */
 #define WORTH_A_STEP 50000
+#define WORTH_A_THREAD ((size_t)8 << 20)
 #define LOOK_AHEAD 8
 #define CACHE_LINE 64
 
@@ -175,6 +176,8 @@ static bool emit_part(const Lane *lane, Part part, StagingArea *area, Error *err
                         .unchanged = unchanged,
                         .time = INT64_MIN};
     g_autoptr(GArray) rows = choose_rows(lane, part);
+    if (lane->memory >= WORTH_A_THREAD)
+        stager_compress_aside(stager);
     for (guint i = 0; i < rows->len; i++) {
         prefetch_rows(rows, i);
         fill_cells(&writer, g_array_index(rows, Ranked, i).row);

@@ -1,10 +1,12 @@
 #include "exporter/changes/row_table.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* Blocks start small, since thousands of tables may hold one row each. */
 #define FIRST_BLOCK ((size_t)1 << 10)
-#define LARGEST_BLOCK ((size_t)1 << 20)
+#define LARGEST_BLOCK ((size_t)2 << 20)
 #define FIRST_ROOM 8
 #define PACKED_NULL UINT32_MAX
 #define PACKED_UNCHANGED (UINT32_MAX - 1)
@@ -22,11 +24,21 @@ size_t row_table_memory(const RowTable *table)
     return table->block_bytes + table->room * sizeof(HeldRow) + table->slot_count * sizeof(RowSlot);
 }
 
+/* Huge pages spare most page faults, and most misses in the address cache. Free it with g_free. */
+static void *allocate_pages(size_t size)
+{
+    void *memory = NULL;
+    if (size % LARGEST_BLOCK != 0 || posix_memalign(&memory, LARGEST_BLOCK, size) != 0)
+        return g_malloc(size);
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
 static char *new_block(RowTable *table, size_t size)
 {
     if (table->blocks == NULL)
         table->blocks = g_ptr_array_new_with_free_func(g_free);
-    char *block = g_malloc(size);
+    char *block = allocate_pages(size);
     g_ptr_array_add(table->blocks, block);
     table->block_bytes += size;
     return block;
@@ -69,7 +81,7 @@ static uint32_t hash_key(const RowTable *table, const char *key, size_t size)
 static void grow_slots(RowTable *table)
 {
     uint32_t count = MAX(2 * table->slot_count, 2 * FIRST_ROOM);
-    RowSlot *slots = g_new0(RowSlot, count);
+    RowSlot *slots = memset(allocate_pages(count * sizeof(RowSlot)), 0, count * sizeof(RowSlot));
     for (uint32_t i = 0; i < table->slot_count; i++) {
         if (table->slots[i].number == 0)
             continue;

@@ -47,7 +47,8 @@ def main():
     if options.list:
         print("\n".join(JOBS))
         return 0
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    stopped = []  # cleaning up after the signal can raise an error in its place
+    signal.signal(signal.SIGTERM, lambda *_: stopped.append(True) or sys.exit(1))
     names = dict.fromkeys(name for pattern in options.jobs
                           for name in fnmatch.filter(JOBS, pattern))
     results, failed = {}, []
@@ -60,6 +61,8 @@ def main():
             except Exception:
                 traceback.print_exc()
                 failed.append(name)
+            if stopped:
+                break
     print(report.markdown(setting, results))
     if options.json:
         options.json.write_text(json.dumps(report.as_json(setting, results), indent=1) + "\n")
