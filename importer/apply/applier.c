@@ -201,6 +201,13 @@ typedef struct {
     bool looked_again;
 } Course;
 
+/* A failure is tried again statement by statement, to find the step that it belongs to. */
+static bool defers(const Target *target, const Course *course)
+{
+    return target->engine == ENGINE_POSTGRES && target->mode == TARGET_WRITE &&
+           !course->looked_again;
+}
+
 /* False if there is nothing more to try. */
 static bool change_course(Applier *applier, Course *course, const Attempt *attempt, Error *err)
 {
@@ -220,9 +227,9 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     /* A twin has just made the same side table. */
     if (task != NULL && task->step->action == ACTION_GATHER && error_has_code(err, "42P07"))
         err->kind = ERROR_TRANSIENT;
-    if (err->kind == ERROR_TRANSIENT || (task == NULL && course->looked_again))
-        return false;
     Target *target = applier->target;
+    if (err->kind == ERROR_TRANSIENT || (task == NULL && !defers(target, course)))
+        return false;
     if (task != NULL && !target->has_large_values &&
         may_have_large_values(target, task->step->shape, err)) {
         target->has_large_values = true;
@@ -272,12 +279,9 @@ bool applier_apply(Applier *applier, const GPtrArray *batches, guint *applied, E
                                    .tasks = schedule_tasks(books, tried, setbacks),
                                    .transaction = transaction_start(books)};
         attempt.transaction.is_retry = course.looked_again;
-        /* A failure is tried again statement by statement, to find the step that it belongs to. */
-        Target *target = applier->target;
-        target->defers = target->engine == ENGINE_POSTGRES && target->mode == TARGET_WRITE &&
-                         !course.looked_again;
+        applier->target->defers = defers(applier->target, &course);
         bool done = attempt_batches(applier, &attempt, err);
-        target->defers = false;
+        applier->target->defers = false;
         if (done) {
             *applied = tried->len;
             return true;
