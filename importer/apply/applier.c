@@ -228,10 +228,14 @@ static bool change_course(Applier *applier, Course *course, const Attempt *attem
     if (task != NULL && task->step->action == ACTION_GATHER && error_has_code(err, "42P07"))
         err->kind = ERROR_TRANSIENT;
     Target *target = applier->target;
-    if (err->kind == ERROR_TRANSIENT || (task == NULL && !defers(target, course)))
+    if (err->kind == ERROR_TRANSIENT)
         return false;
-    if (task != NULL && !target->has_large_values &&
-        may_have_large_values(target, task->step->shape, err)) {
+    if (task == NULL) {
+        bool deferred = defers(target, course);
+        course->looked_again = true;
+        return deferred;
+    }
+    if (!target->has_large_values && may_have_large_values(target, task->step->shape, err)) {
         target->has_large_values = true;
         return true;
     }
