@@ -73,7 +73,7 @@ typedef struct {
     Scan *scan;
     unsigned attempts;
     int64_t not_before;
-    unsigned abandoned; /* tables, in this session */
+    unsigned abandoned; /* tables that could not be verified */
 } Audit;
 
 /* The last look at the catalog. */

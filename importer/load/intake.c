@@ -106,8 +106,8 @@ static bool count_lines(void *context, const Cell *cells, int64_t origin, Error 
 {
     Search *search = context;
     char feed = search->rows->count == search->plain_rows + 1 ? '\r' : '\n';
-    for (size_t i = 0;
-         search->rows->count > search->plain_rows && i < search->rows->table->column_count; i++)
+    bool went_as_csv = search->rows->count > search->plain_rows;
+    for (size_t i = 0; went_as_csv && i < search->rows->table->column_count; i++)
         for (uint32_t at = 0; at < cells[i].size; at++)
             search->lines_left -= cells[i].data[at] == feed;
     search->origin = origin;

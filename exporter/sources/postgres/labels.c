@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* 63 bytes in the server's encoding. */
+/* A label has up to 63 bytes in the server's encoding, and may grow fourfold in UTF-8. */
 #define LABEL_ROOM 256
 
 GHashTable *labels_parse(const char *json)

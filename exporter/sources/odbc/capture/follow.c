@@ -195,6 +195,13 @@ static bool run(Follow *follow, Error *err)
     return !follow->export->once || conclude(follow, err);
 }
 
+static void forget_catalog(Follow *follow)
+{
+    roster_clear(&follow->roster);
+    g_clear_pointer(&follow->starts, g_hash_table_unref);
+    g_free(follow->stamp);
+}
+
 bool odbc_follow(Export *export, Error *err)
 {
     if (!names_cdc(export->config) && json_get(export->origin->state, CAPTURE_SECTION) == NULL)
@@ -212,9 +219,7 @@ bool odbc_follow(Export *export, Error *err)
     capture_copies_end(&follow);
     source_free((Source *)follow.odbc);
     compactor_free(follow.compactor);
-    roster_clear(&follow.roster);
-    g_clear_pointer(&follow.starts, g_hash_table_unref);
-    g_free(follow.stamp);
+    forget_catalog(&follow);
     return succeeded;
 }
 
@@ -227,8 +232,6 @@ bool odbc_check_continuity(Export *export, Source *source, Error *err)
         json_get(export->origin->state, CAPTURE_SECTION) == NULL)
         return true;
     bool sound = roster_init(&follow.roster, export, err) && look(&follow, err);
-    roster_clear(&follow.roster);
-    g_clear_pointer(&follow.starts, g_hash_table_unref);
-    g_free(follow.stamp);
+    forget_catalog(&follow);
     return sound;
 }
