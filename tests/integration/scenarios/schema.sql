@@ -190,6 +190,8 @@ ALTER TYPE colour RENAME VALUE 'rose' TO 'red';
 CREATE TYPE colour AS ENUM ('red');
 CREATE DOMAIN tint AS colour;
 CREATE TABLE paints (id serial PRIMARY KEY, c colour, t tint, several colour[]);
+CREATE TYPE size AS ENUM ('small');
+CREATE TABLE tins (id int PRIMARY KEY, sizes size[]);
 -- sync
 ALTER TYPE colour ADD VALUE 'a "b", {c}\' BEFORE 'red';
 ALTER TYPE colour ADD VALUE 'NULL';
@@ -197,6 +199,7 @@ ALTER TYPE colour ADD VALUE '';
 INSERT INTO paints (c, t, several) SELECT c, c, ARRAY[[c, NULL], ['red', c]]
     FROM unnest(enum_range(NULL::colour)) c;
 INSERT INTO paints (several) VALUES ('{}'), ('[3:4]={red,red}');
+INSERT INTO tins VALUES (1, '{small,NULL}');
 
 -- case table-renamed
 -- setup
